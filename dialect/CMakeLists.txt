@@ -2,6 +2,7 @@ graphjit_layer(dialect HEADERS mlir
   USES MLIRIR MLIRDialectUtils MLIRFuncDialect MLIRControlFlowInterfaces MLIRInferTypeOpInterface
        MLIRLoopLikeInterface MLIRSideEffectInterfaces MLIRViewLikeInterface
   LLVM Support)
+graphjit_guide_fuzzers(TARGET graphjit-dialect)
 
 graphjit_tablegen(graphjit-dialect Base.td
   -gen-dialect-decls Dialect.h.inc -gen-dialect-defs Dialect.cpp.inc

@@ -8,3 +8,4 @@ find_path(GRAPHJIT_PROTOZERO protozero/pbf_reader.hpp REQUIRED)
 graphjit_runtime_part(formats USES absl::statusor JPEG::JPEG ZLIB::ZLIB ${GRAPHJIT_ISAL}
                                    ${GRAPHJIT_SPNG} nlohmann_json::nlohmann_json)
 target_include_directories(graphjit-formats SYSTEM PRIVATE ${GRAPHJIT_PROTOZERO})
+graphjit_guide_fuzzers(TARGET graphjit-formats)
