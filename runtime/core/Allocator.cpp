@@ -17,6 +17,9 @@ namespace {
 constexpr int64_t kib = 1024;
 constexpr int64_t mib = kib * kib;
 constexpr int64_t huge_page = 2 * mib;
+/// ASan sees only the C library's heap. For it, each block comes from there, is no larger than was
+/// asked for, and goes back as soon as it is released.
+constexpr bool is_watched = __has_feature(address_sanitizer);
 
 constexpr int32_t class_of(int64_t bytes) {
   auto last = static_cast<uint64_t>(bytes > 0 ? bytes - 1 : 0);
@@ -35,9 +38,9 @@ static_assert(capacity_of(class_of(0)) == 64 && capacity_of(class_of(256)) == 25
 constexpr int64_t largest_block = int64_t{1} << 47;
 constexpr int32_t class_count = class_of(largest_block) + 1;
 constexpr int32_t thread_class_count = class_of(64 * kib) + 1;
-constexpr int64_t thread_cache_bytes = mib;
+constexpr int64_t thread_cache_bytes = is_watched ? 0 : mib;
 /// Blocks from this size on are mapped one by one, so that freeing one returns its pages.
-constexpr int64_t least_mapped = 128 * kib;
+constexpr int64_t least_mapped = is_watched ? INT64_MAX : 128 * kib;
 
 /// Lies just before the bytes of a block.
 struct alignas(block_alignment) Header {
@@ -71,9 +74,11 @@ Header *pop(Header *&list) {
 //===----------------------------------------------------------------------===//
 
 Header *take_from_heap(int64_t capacity) {
-  auto *block = static_cast<Header *>(aligned_alloc(block_alignment, sizeof(Header) + capacity));
-  if (block)
-    *block = {.capacity = capacity};
+  void *memory = nullptr;
+  if (posix_memalign(&memory, block_alignment, sizeof(Header) + capacity) != 0)
+    return nullptr;
+  auto *block = static_cast<Header *>(memory);
+  *block = {.capacity = capacity};
   return block;
 }
 
@@ -111,13 +116,14 @@ void give_to_system(Header *block) {
 /// Used only through `LockedPool`.
 class Pool {
 public:
-  Header *take(int32_t size_class) {
+  Header *take(int64_t bytes) {
+    int32_t size_class = class_of(bytes);
     last_use[size_class] = ++clock;
     if (Header *block = pop(lists[size_class])) {
       cached -= block->capacity;
       return block;
     }
-    int64_t capacity = capacity_of(size_class);
+    int64_t capacity = is_watched ? bytes + (bytes == 0) : capacity_of(size_class);
     int64_t in_use = reserved - cached + capacity;
     if (in_use > limit)
       return nullptr;
@@ -140,7 +146,7 @@ public:
     push(lists[block->size_class], block);
     cached += block->capacity;
     // Enough for a workload whose phases need different sizes, yet a small part of the machine.
-    int64_t bound = 32 * mib + 2 * peak;
+    int64_t bound = is_watched ? 0 : 32 * mib + 2 * peak;
     shrink_to(bound < limit / 8 ? bound : limit / 8);
   }
 
@@ -239,8 +245,8 @@ void close_thread_cache(void * /*cache*/) {
   }
 }
 
-[[gnu::noinline]] void *allocate_from_pool(int32_t size_class) {
-  Header *block = LockedPool()->take(size_class);
+[[gnu::noinline]] void *allocate_from_pool(int64_t bytes) {
+  Header *block = LockedPool()->take(bytes);
   return block ? block + 1 : nullptr;
 }
 
@@ -255,7 +261,7 @@ void *allocate(int64_t bytes) {
       thread_cache.room += block->capacity;
       return block + 1;
     }
-  return allocate_from_pool(size_class);
+  return allocate_from_pool(bytes);
 }
 
 void release(void *block) {

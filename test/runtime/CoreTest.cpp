@@ -36,6 +36,20 @@ TEST(Allocator, BlocksAreAlignedAndApart) {
   }
 }
 
+#if __has_feature(address_sanitizer)
+
+TEST(Allocator, HidesNoFaultFromTheSanitizer) {
+  GTEST_FLAG_SET(death_test_style, "threadsafe");
+  for (int64_t bytes : {int64_t{100}, 4 * mib}) {
+    auto *block = static_cast<char *>(allocate(bytes));
+    EXPECT_DEATH(block[bytes] = 1, "heap-buffer-overflow");
+    release(block);
+    EXPECT_DEATH(block[0] = 1, "heap-use-after-free");
+  }
+}
+
+#else
+
 TEST(Allocator, ReusesBlocks) {
   for (int64_t bytes : {int64_t{100}, mib, 64 * mib}) {
     void *first = allocate(bytes);
@@ -68,6 +82,8 @@ TEST(Allocator, AThreadThatEndsGivesBackItsCache) {
   trim();
   EXPECT_EQ(reserved_bytes(), before);
 }
+
+#endif
 
 TEST(Allocator, RefusesMoreThanTheMachineHas) {
   EXPECT_EQ(allocate(INT64_MAX), nullptr);
