@@ -165,15 +165,6 @@ protected:
     }
   }
 
-  std::vector<std::string> table(size_t count) {
-    std::vector<std::string> rows;
-    for (const Function &function : functions)
-      rows.push_back(llvm::formatv("| `{0}` |", function.name));
-    measure<float>(count, rows);
-    measure<double>(count, rows);
-    return rows;
-  }
-
   /// Checks that powers of ten and their logarithms are exact, as far as the type holds them.
   template <typename T>
   void checkPowersOfTen(int greatest) {
@@ -201,7 +192,18 @@ protected:
   std::unique_ptr<MLIRContext> context = createContext();
 };
 
-TEST_F(Ulp, EveryFunctionIsWithinFour) { table(4000); }
+/// Also prints the rows of the table in docs/numerics.md, for which `ULP_ARGUMENTS` is a million.
+TEST_F(Ulp, EveryFunctionIsWithinFour) {
+  const char *asked = std::getenv("ULP_ARGUMENTS");
+  size_t count = asked ? std::stoul(asked) : 4000;
+  std::vector<std::string> rows;
+  for (const Function &function : functions)
+    rows.push_back(llvm::formatv("| `{0}` |", function.name));
+  measure<float>(count, rows);
+  measure<double>(count, rows);
+  for (const std::string &row : rows)
+    llvm::outs() << row << "\n";
+}
 
 TEST_F(Ulp, PowersOfTenAreExact) {
   checkPowersOfTen<float>(10);
@@ -224,12 +226,6 @@ TEST_F(Ulp, ConstantExponentsKeepTheBound) {
     for (auto [x, power] : llvm::zip(xs, got))
       ASSERT_LE(F::ulps(F::valueOf(power), powl(F::valueOf(x), y)), 4) << F::valueOf(x) << " " << y;
   }
-}
-
-/// Prints the rows of the table in docs/numerics.md.
-TEST_F(Ulp, DISABLED_LongSweep) {
-  for (const std::string &row : table(1'000'000))
-    llvm::outs() << row << "\n";
 }
 
 } // namespace
