@@ -31,6 +31,7 @@ endif()
 
 if(GRAPHJIT_BUILD_TESTS)
   enable_testing()
+  include(Suites)
   add_subdirectory(examples)
   add_subdirectory(test)
 endif()

@@ -41,6 +41,9 @@ graphjit_header_set(mlir SYSTEM ${folders} HEADERS ${mlir})
 graphjit_header_set(dialect SYSTEM ${folders} OWN ${PROJECT_SOURCE_DIR} HEADERS ${mlir}
                     <dialect/Ops.h> <mlir/Dialect/LLVMIR/LLVMDialect.h> <mlir/Pass/Pass.h>
                     <mlir/Pass/PassManager.h> <mlir/Transforms/RegionUtils.h>)
+foreach(set mlir dialect)
+  target_compile_options(graphjit-${set}-headers INTERFACE ${checks_in_passes})
+endforeach()
 # More of the public API would join the overloads of the primitives with the same names.
 graphjit_header_set(frontend SYSTEM ${folders}
                     OWN ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/compiler/include

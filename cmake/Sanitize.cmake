@@ -21,12 +21,26 @@ elseif(GRAPHJIT_SANITIZE STREQUAL address)
   set(checks -fsanitize=address,undefined -fno-sanitize=function -fno-sanitize-recover=all)
   # ASan cannot see an index that is wrong but stays inside a container's own storage.
   add_compile_options(-UNDEBUG -D_GLIBCXX_ASSERTIONS)
+  set(level -O1)
+  set(library asan)
+  # Passes reach memory only through MLIR, where these checks are a third of the time to compile.
+  set(checks_in_passes -fno-sanitize=alignment,null,object-size,pointer-overflow
+                       -fsanitize-address-outline-instrumentation)
 elseif(GRAPHJIT_SANITIZE STREQUAL thread)
   set(checks -fsanitize=thread)
+  set(level -O0)
+  set(library tsan)
 else()
   message(FATAL_ERROR "GRAPHJIT_SANITIZE is '${GRAPHJIT_SANITIZE}': it must be address or thread")
 endif()
 
-add_compile_options(${checks} -O1 -gline-tables-only -fno-omit-frame-pointer)
+add_compile_options(${checks} ${level} -gline-tables-only -fno-omit-frame-pointer)
 # Python has no sanitizer of its own, so all programs use the shared one that it can preload.
-add_link_options(${checks} -shared-libsan -frtlib-add-rpath)
+execute_process(COMMAND ${CMAKE_CXX_COMPILER}
+                        -print-file-name=libclang_rt.${library}-${CMAKE_SYSTEM_PROCESSOR}.so
+                OUTPUT_VARIABLE sanitizer_library OUTPUT_STRIP_TRAILING_WHITESPACE)
+if(NOT EXISTS ${sanitizer_library})
+  message(FATAL_ERROR "clang has no ${sanitizer_library} (Debian: libclang-rt-22-dev)")
+endif()
+cmake_path(GET sanitizer_library PARENT_PATH folder)
+add_link_options(${checks} -shared-libsan -Wl,-rpath,${folder})

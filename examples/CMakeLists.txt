@@ -8,5 +8,5 @@ endforeach()
 
 # These check their own results, and need no data.
 foreach(name beam_search ode_fit)
-  add_test(NAME example-${name} COMMAND ${name})
+  graphjit_suite(example-${name} ${name} ${name})
 endforeach()

@@ -1,27 +1,19 @@
 # `ctest` runs everything. `check-<name>` builds and runs one suite, as in `check-runtime-CoreTest`.
 
-# graphjit_suite(<name> <targets that it needs> <command>...)
-function(graphjit_suite name needs)
-  add_test(NAME ${name} COMMAND ${ARGN})
-  set_tests_properties(${name} PROPERTIES TIMEOUT 600)
-  add_custom_target(check-${name} COMMAND ${ARGN} USES_TERMINAL)
-  add_dependencies(check-${name} ${needs})
-endfunction()
-
 # What follows this finds the simulator in place of any real GPU.
 set(simulated ${CMAKE_COMMAND} -E env LD_LIBRARY_PATH=${PROJECT_BINARY_DIR}/cuda-sim)
 
 find_program(GRAPHJIT_LIT NAMES lit llvm-lit HINTS ${LLVM_TOOLS_BINARY_DIR} REQUIRED)
 graphjit_suite(lit "graph-compile;graph-opt;graph-run;graph-fuzz"
                ${GRAPHJIT_LIT} -sv ${CMAKE_CURRENT_SOURCE_DIR}
-               -Dbuild=${PROJECT_BINARY_DIR} -Dllvm_tools=${LLVM_TOOLS_BINARY_DIR})
+               -Dbuild=${PROJECT_BINARY_DIR} -Dllvm_tools=${LLVM_TOOLS_BINARY_DIR}
+               -Dsanitizer=${GRAPHJIT_SANITIZE})
 
 if(TARGET python)
   get_directory_property(python DIRECTORY ${PROJECT_SOURCE_DIR}/python DEFINITION Python_EXECUTABLE)
-  set(pytest ${simulated} PYTHONPATH=${PROJECT_BINARY_DIR}/python GRAPHJIT_VERIFY=1 ${python}
-             -m pytest -q -p no:cacheprovider)
-  graphjit_suite(python "python;cuda-sim;graph-compile;graph-run" ${pytest}
-                 ${CMAKE_CURRENT_SOURCE_DIR}/python)
+  set(pytest ${simulated} PYTHONPATH=${PROJECT_BINARY_DIR}/python GRAPHJIT_VERIFY=1
+             ${python_environment} ${python} -m pytest -q -p no:cacheprovider ${pytest_options})
+  graphjit_suite(python "python;cuda-sim;graph-compile;graph-run" ${pytest} ${python_tests})
   graphjit_suite(python-gpu "python;cuda-sim" ${pytest} --device=cuda:0
                  ${CMAKE_CURRENT_SOURCE_DIR}/python/test_ops.py)
 endif()

@@ -24,6 +24,9 @@ config.environment["PATH"] = os.pathsep.join([str(build / "bin"), llvm_tools, os
 config.environment["GRAPHJIT_VERIFY"] = "1"
 config.environment["GRAPHJIT_CACHE_DIR"] = ""
 
+if lit_config.params.get("sanitizer"):
+    config.available_features.add("sanitizer")
+
 cuda_headers = Path(os.environ.get("CUDA_HOME", "/usr/local/cuda")) / "include"
 if (cuda_headers / "cuda.h").exists() and (cuda_headers / "cublas_v2.h").exists():
     config.available_features.add("cuda-headers")
