@@ -67,9 +67,9 @@ function(graphjit_kit_for architecture folder result)
   endif()
 
   set(runtime ${PROJECT_SOURCE_DIR}/runtime)
-  file(GLOB sources CONFIGURE_DEPENDS ${runtime}/core/*.cpp ${runtime}/library/*.cpp
+  file(GLOB sources CONFIGURE_DEPENDS ${runtime}/core/*.cpp ${runtime}/aot/*.cpp
        ${runtime}/embedded/*.cpp)
-  file(GLOB headers CONFIGURE_DEPENDS ${runtime}/*.h ${runtime}/core/*.h ${runtime}/library/*.h)
+  file(GLOB headers CONFIGURE_DEPENDS ${runtime}/*.h ${runtime}/core/*.h ${runtime}/aot/*.h)
   file(MAKE_DIRECTORY ${folder})
   add_custom_command(OUTPUT ${folder}/runtime.o DEPENDS ${sources} ${headers}
                      COMMAND ${clang} ${flags} -r ${sources} -o ${folder}/runtime.o)

@@ -5,7 +5,7 @@ add_subdirectory(codegen)
 add_subdirectory(driver)
 add_subdirectory(frontend)
 add_subdirectory(import)
-add_subdirectory(library)
+add_subdirectory(aot)
 
 # The compiler and its LLVM live once, here. Only what the public headers declare is exported, and
 # the main function of each tool.

@@ -1,4 +1,5 @@
 graphjit_layer(codegen HEADERS dialect
   USES graphjit-passes MLIRLLVMDialect MLIRNVVMDialect MLIRNVVMToLLVMIRTranslation
   LLVM TargetParser)
-graphjit_tablegen(graphjit-codegen Passes.td "-gen-pass-decls -name Codegen" Passes.h.inc)
+graphjit_tablegen(graphjit-codegen host/Passes.td "-gen-pass-decls -name Codegen"
+  host/Passes.h.inc)

@@ -1,6 +1,6 @@
 #include "compiler/driver/NativeExecutable.h"
 
-#include "compiler/codegen/Probes.h"
+#include "compiler/codegen/host/Probes.h"
 #include "compiler/driver/Cache.h"
 #include "compiler/driver/Environment.h"
 #include "compiler/driver/NativeCode.h"

@@ -1,7 +1,7 @@
 #include "compiler/driver/Pipeline.h"
 
-#include "compiler/codegen/Passes.h"
 #include "compiler/codegen/cpu/Tile.h"
+#include "compiler/codegen/host/Passes.h"
 #include "compiler/driver/Environment.h"
 #include "passes/kernels/Passes.h"
 #include "passes/lower/Passes.h"

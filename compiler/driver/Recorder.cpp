@@ -1,6 +1,6 @@
 #include "compiler/driver/Recorder.h"
 
-#include "compiler/codegen/Probes.h"
+#include "compiler/codegen/host/Probes.h"
 
 #include "llvm/Support/SaveAndRestore.h"
 

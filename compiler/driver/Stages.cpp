@@ -1,7 +1,7 @@
 #include "compiler/driver/Stages.h"
 
-#include "compiler/codegen/Passes.h"
 #include "compiler/codegen/cuda/Segments.h"
+#include "compiler/codegen/host/Passes.h"
 #include "compiler/driver/Diagnostics.h"
 #include "compiler/driver/Environment.h"
 #include "compiler/driver/Machine.h"

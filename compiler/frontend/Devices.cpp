@@ -2,13 +2,13 @@
 
 #include <graphjit/devices.h>
 
+#include "compiler/frontend/Bridge.h"
 #include "compiler/frontend/Pins.h"
 #include "compiler/frontend/Primitives.h"
 #include "compiler/frontend/Ranks.h"
 #include "compiler/frontend/Runnable.h"
 #include "compiler/frontend/Trace.h"
 #include "compiler/frontend/VariableState.h"
-#include "compiler/frontend/data/Elements.h"
 #include "dialect/Devices.h"
 #include "runtime/data/Iterator.h"
 

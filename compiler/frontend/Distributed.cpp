@@ -3,12 +3,12 @@
 
 #include <graphjit/distributed.h>
 
+#include "compiler/frontend/Bridge.h"
 #include "compiler/frontend/Devices.h"
 #include "compiler/frontend/Primitives.h"
 #include "compiler/frontend/Ranks.h"
 #include "compiler/frontend/Trace.h"
 #include "compiler/frontend/VariableState.h"
-#include "compiler/frontend/data/Elements.h"
 #include "dialect/Ranks.h"
 #include "runtime/ranks/Job.h"
 

@@ -9,8 +9,8 @@
 #include "runtime/core/Allocator.h"
 #include "runtime/core/Context.h"
 #include "runtime/core/Elements.h"
-#include "runtime/data/Host.h"
 #include "runtime/data/Queue.h"
+#include "runtime/hostcalls/Host.h"
 
 #include "llvm/ADT/ScopeExit.h"
 

@@ -1,10 +1,10 @@
 // The storage of tensors, and what can be asked of one without running an op.
 
+#include "compiler/frontend/Bridge.h"
 #include "compiler/frontend/Convert.h"
 #include "compiler/frontend/Devices.h"
 #include "compiler/frontend/Primitives.h"
 #include "compiler/frontend/Trace.h"
-#include "compiler/frontend/data/Elements.h"
 #include "runtime/core/Allocator.h"
 #include "runtime/core/Elements.h"
 #include "runtime/core/Format.h"

@@ -1,8 +1,8 @@
 #include "compiler/import/Model.h"
 
 #include "compiler/frontend/Conform.h"
-#include "compiler/frontend/GraphState.h"
 #include "compiler/frontend/Trace.h"
+#include "compiler/frontend/jit/GraphState.h"
 #include "compiler/frontend/ops/Fail.h"
 #include "compiler/import/Weights.h"
 #include "llvm/ADT/ScopeExit.h"

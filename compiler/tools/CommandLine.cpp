@@ -1,6 +1,6 @@
 #include "compiler/tools/CommandLine.h"
 
-#include "compiler/library/Names.h"
+#include "compiler/aot/Names.h"
 #include "runtime/abi.h"
 
 #include "llvm/ADT/StringExtras.h"

@@ -1,4 +1,4 @@
-#include "compiler/library/Description.h"
+#include "compiler/aot/Description.h"
 #include "compiler/tools/CommandLine.h"
 #include "compiler/tools/Mains.h"
 

@@ -2,8 +2,8 @@
 
 #include <graphjit/import.h>
 
-#include "compiler/frontend/GraphState.h"
-#include "compiler/frontend/data/Elements.h"
+#include "compiler/frontend/Bridge.h"
+#include "compiler/frontend/jit/GraphState.h"
 #include "compiler/frontend/store/Import.h"
 #include "compiler/import/tensorflow/File.h"
 #include "runtime/formats/Files.h"

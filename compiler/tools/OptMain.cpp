@@ -3,7 +3,7 @@
 #include "compiler/codegen/cuda/Nvvm.h"
 #include "compiler/driver/Pipeline.h"
 #include "compiler/driver/Source.h"
-#include "compiler/frontend/data/Elements.h"
+#include "compiler/frontend/Bridge.h"
 #include "compiler/frontend/drawing/Diagram.h"
 #include "compiler/frontend/store/Export.h"
 #include "compiler/frontend/store/Import.h"

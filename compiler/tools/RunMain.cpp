@@ -1,10 +1,10 @@
 #include <graphjit/output.h>
 #include <graphjit/profile.h>
 
+#include "compiler/aot/Names.h"
+#include "compiler/frontend/Bridge.h"
 #include "compiler/frontend/Devices.h"
 #include "compiler/frontend/Primitives.h"
-#include "compiler/frontend/data/Elements.h"
-#include "compiler/library/Names.h"
 #include "compiler/tools/CommandLine.h"
 #include "compiler/tools/Mains.h"
 #include "compiler/tools/Subject.h"

@@ -2,10 +2,10 @@
 
 #include <graphjit/io.h>
 
+#include "compiler/aot/Names.h"
 #include "compiler/frontend/Conform.h"
-#include "compiler/frontend/GraphState.h"
 #include "compiler/frontend/Primitives.h"
-#include "compiler/library/Names.h"
+#include "compiler/frontend/jit/GraphState.h"
 #include "compiler/tools/CommandLine.h"
 
 #include "llvm/ADT/StringExtras.h"

@@ -1,6 +1,6 @@
 #include "runtime/data/Dataset.h"
 
-#include "runtime/data/Waiting.h"
+#include "runtime/base/Waiting.h"
 
 #include <absl/strings/str_cat.h>
 

@@ -1,7 +1,7 @@
 #include "runtime/data/Iterator.h"
 
+#include "runtime/base/Waiting.h"
 #include "runtime/core/ThreadPool.h"
-#include "runtime/data/Waiting.h"
 
 #include <absl/cleanup/cleanup.h>
 #include <absl/strings/str_cat.h>

@@ -1,9 +1,9 @@
 // The stages that work ahead of their consumer, on other threads.
 
+#include "runtime/base/Waiting.h"
 #include "runtime/core/ThreadPool.h"
 #include "runtime/data/Stages.h"
 #include "runtime/data/Uploads.h"
-#include "runtime/data/Waiting.h"
 
 #include <absl/cleanup/cleanup.h>
 

@@ -2,7 +2,7 @@
 
 #pragma once
 
-#include "runtime/data/Element.h"
+#include "runtime/base/Element.h"
 
 #include <condition_variable>
 #include <deque>

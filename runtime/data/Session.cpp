@@ -1,7 +1,7 @@
 #include "runtime/data/Session.h"
 
+#include "runtime/base/Waiting.h"
 #include "runtime/core/ThreadPool.h"
-#include "runtime/data/Waiting.h"
 
 #include <absl/cleanup/cleanup.h>
 

@@ -2,8 +2,8 @@
 
 #pragma once
 
-#include "runtime/data/Element.h"
-#include "runtime/data/Meter.h"
+#include "runtime/base/Element.h"
+#include "runtime/base/Meter.h"
 
 #include <absl/functional/function_ref.h>
 

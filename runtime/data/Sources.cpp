@@ -1,6 +1,6 @@
 #include "runtime/data/Sources.h"
 
-#include "runtime/data/Waiting.h"
+#include "runtime/base/Waiting.h"
 #include "runtime/formats/TFRecord.h"
 
 #include <absl/cleanup/cleanup.h>

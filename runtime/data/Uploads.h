@@ -5,8 +5,8 @@
 
 #pragma once
 
+#include "runtime/base/Element.h"
 #include "runtime/cuda/Devices.h"
-#include "runtime/data/Element.h"
 
 namespace graphjit::runtime {
 

@@ -1,11 +1,11 @@
-// What a compiled library has besides the core and `runtime/library`. The compiler refers to the C
-// names, in compiler/library.
+// What a compiled library has besides the core and `runtime/aot`. The compiler refers to the C
+// names, in compiler/aot.
 
+#include "runtime/aot/Instance.h"
+#include "runtime/aot/Interface.h"
+#include "runtime/aot/Message.h"
 #include "runtime/core/Allocator.h"
 #include "runtime/core/ThreadPool.h"
-#include "runtime/library/Instance.h"
-#include "runtime/library/Interface.h"
-#include "runtime/library/Message.h"
 
 #include <alloca.h>
 #include <string.h>

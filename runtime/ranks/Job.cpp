@@ -2,7 +2,7 @@
 
 #include "runtime/ranks/Job.h"
 
-#include "runtime/data/Waiting.h"
+#include "runtime/base/Waiting.h"
 #include "runtime/ranks/Launch.h"
 
 #include <absl/cleanup/cleanup.h>

@@ -2,7 +2,7 @@
 
 #pragma once
 
-#include "runtime/data/Element.h"
+#include "runtime/base/Element.h"
 #include "runtime/ranks/Post.h"
 #include "runtime/ranks/Schedule.h"
 

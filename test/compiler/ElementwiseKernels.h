@@ -2,7 +2,7 @@
 
 #pragma once
 
-#include "compiler/codegen/Elementwise.h"
+#include "compiler/codegen/common/Elementwise.h"
 #include "compiler/driver/Executable.h"
 #include "compiler/driver/NativeCode.h"
 #include "compiler/driver/Object.h"

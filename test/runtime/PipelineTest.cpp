@@ -1,12 +1,12 @@
 // The stages of the runtime library, with no compiler. This is the suite for ThreadSanitizer.
 
+#include "runtime/base/Waiting.h"
 #include "runtime/core/Allocator.h"
-#include "runtime/data/Host.h"
 #include "runtime/data/Iterator.h"
 #include "runtime/data/Queue.h"
 #include "runtime/data/Sources.h"
 #include "runtime/data/Stages.h"
-#include "runtime/data/Waiting.h"
+#include "runtime/hostcalls/Host.h"
 
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>

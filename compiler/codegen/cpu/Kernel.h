@@ -2,7 +2,7 @@
 
 #pragma once
 
-#include "compiler/codegen/Fusion.h"
+#include "compiler/codegen/common/Fusion.h"
 #include "compiler/codegen/cpu/Loops.h"
 
 namespace mlir::graph {

@@ -1,5 +1,5 @@
-#include "compiler/codegen/Closures.h"
-#include "compiler/codegen/RuntimeCalls.h"
+#include "compiler/codegen/common/Closures.h"
+#include "compiler/codegen/common/RuntimeCalls.h"
 #include "compiler/codegen/cpu/Kernel.h"
 
 namespace mlir::graph {

@@ -2,7 +2,7 @@
 // ones the inner, and the lanes of a vector lie either across results or along what one result
 // sums.
 
-#include "compiler/codegen/Accumulator.h"
+#include "compiler/codegen/common/Accumulator.h"
 #include "compiler/codegen/cpu/Kernel.h"
 
 namespace mlir::graph {

@@ -2,7 +2,7 @@
 
 #pragma once
 
-#include "compiler/codegen/Index.h"
+#include "compiler/codegen/common/Index.h"
 
 namespace mlir::graph {
 

@@ -2,7 +2,7 @@
 
 #pragma once
 
-#include "compiler/codegen/Emitter.h"
+#include "compiler/codegen/common/Emitter.h"
 
 namespace mlir::graph {
 

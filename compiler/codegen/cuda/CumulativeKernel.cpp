@@ -1,7 +1,7 @@
 // Running reductions. Where lines are many or short, a thread takes each. Otherwise a block takes a
 // line, chunk by chunk; and if lines are few, only a part of one, whose total a first kernel finds.
 
-#include "compiler/codegen/Accumulator.h"
+#include "compiler/codegen/common/Accumulator.h"
 #include "compiler/codegen/cuda/Job.h"
 
 namespace mlir::graph::cuda {

@@ -1,6 +1,6 @@
 #include "compiler/codegen/cuda/Failures.h"
 
-#include "compiler/codegen/Elementwise.h"
+#include "compiler/codegen/common/Elementwise.h"
 #include "compiler/codegen/cuda/Segments.h"
 #include "runtime/abi.h"
 

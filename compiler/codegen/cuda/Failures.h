@@ -8,7 +8,7 @@
 
 #pragma once
 
-#include "compiler/codegen/CallFrame.h"
+#include "compiler/codegen/common/CallFrame.h"
 #include "compiler/codegen/cuda/Team.h"
 
 namespace mlir::graph::cuda {

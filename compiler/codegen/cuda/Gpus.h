@@ -2,7 +2,7 @@
 
 #pragma once
 
-#include "compiler/codegen/Fusion.h"
+#include "compiler/codegen/common/Fusion.h"
 #include "compiler/codegen/cuda/Queue.h"
 #include "compiler/codegen/cuda/Segments.h"
 

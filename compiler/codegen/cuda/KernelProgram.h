@@ -4,7 +4,7 @@
 
 #pragma once
 
-#include "compiler/codegen/Program.h"
+#include "compiler/codegen/common/Program.h"
 #include "compiler/codegen/cuda/Failures.h"
 #include "compiler/codegen/cuda/Segments.h"
 

@@ -1,6 +1,6 @@
 // Fusions in which each result is some thread's alone.
 
-#include "compiler/codegen/Elementwise.h"
+#include "compiler/codegen/common/Elementwise.h"
 #include "compiler/codegen/cuda/Job.h"
 
 namespace mlir::graph::cuda {

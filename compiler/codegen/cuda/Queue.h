@@ -2,7 +2,7 @@
 
 #pragma once
 
-#include "compiler/codegen/Closures.h"
+#include "compiler/codegen/common/Closures.h"
 #include "compiler/codegen/cuda/Failures.h"
 
 namespace mlir::graph::cuda {

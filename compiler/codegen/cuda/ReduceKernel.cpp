@@ -3,7 +3,7 @@
 // results to fill the GPU, blocks take parts of each, and a second kernel merges those. No step is
 // atomic, so the order of a sum depends on the shape alone.
 
-#include "compiler/codegen/Accumulator.h"
+#include "compiler/codegen/common/Accumulator.h"
 #include "compiler/codegen/cuda/Job.h"
 
 namespace mlir::graph::cuda {

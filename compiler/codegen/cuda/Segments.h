@@ -4,7 +4,7 @@
 
 #pragma once
 
-#include "compiler/codegen/HostLoops.h"
+#include "compiler/codegen/common/HostLoops.h"
 
 namespace mlir::graph::cuda {
 

@@ -2,7 +2,7 @@
 
 #pragma once
 
-#include "compiler/codegen/Emitter.h"
+#include "compiler/codegen/common/Emitter.h"
 #include "compiler/codegen/cuda/Nvvm.h"
 
 namespace mlir::graph::cuda {

@@ -6,6 +6,7 @@
 #include "compiler/frontend/Trace.h"
 #include "compiler/frontend/data/ElementFunction.h"
 #include "compiler/frontend/data/Elements.h"
+#include "compiler/frontend/ops/Fail.h"
 #include "runtime/data/Iterator.h"
 #include "runtime/data/Sources.h"
 

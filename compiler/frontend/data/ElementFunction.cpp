@@ -2,16 +2,16 @@
 
 #include <graphjit/cancel.h>
 
+#include "compiler/frontend/Bridge.h"
 #include "compiler/frontend/Conform.h"
-#include "compiler/frontend/GraphState.h"
 #include "compiler/frontend/Primitives.h"
 #include "compiler/frontend/Trace.h"
 #include "compiler/frontend/VariableState.h"
-#include "compiler/frontend/data/Elements.h"
+#include "compiler/frontend/jit/GraphState.h"
 #include "dialect/Devices.h"
 #include "dialect/Regions.h"
-#include "runtime/data/Host.h"
-#include "runtime/data/Waiting.h"
+#include "runtime/base/Waiting.h"
+#include "runtime/hostcalls/Host.h"
 
 namespace graphjit::detail {
 namespace {

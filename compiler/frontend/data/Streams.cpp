@@ -7,6 +7,7 @@
 #include "compiler/frontend/Runnable.h"
 #include "compiler/frontend/Trace.h"
 #include "compiler/frontend/data/Elements.h"
+#include "compiler/frontend/ops/Fail.h"
 #include "dialect/Devices.h"
 #include "runtime/data/Iterator.h"
 #include "runtime/data/Queue.h"

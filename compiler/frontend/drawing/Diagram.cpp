@@ -1,6 +1,6 @@
 #include "compiler/frontend/drawing/Diagram.h"
 
-#include "compiler/frontend/GraphState.h"
+#include "compiler/frontend/jit/GraphState.h"
 #include "dialect/Boundary.h"
 #include "dialect/Devices.h"
 #include "dialect/KernelOps.h"

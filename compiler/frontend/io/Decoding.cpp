@@ -4,10 +4,11 @@
 #include <graphjit/ops.h>
 #include <graphjit/transforms.h>
 
+#include "compiler/frontend/Bridge.h"
 #include "compiler/frontend/Primitives.h"
 #include "compiler/frontend/Runnable.h"
 #include "compiler/frontend/Trace.h"
-#include "compiler/frontend/data/Elements.h"
+#include "compiler/frontend/ops/Fail.h"
 
 namespace graphjit::io {
 

@@ -2,8 +2,8 @@
 
 #include <graphjit/io.h>
 
+#include "compiler/frontend/Bridge.h"
 #include "compiler/frontend/Primitives.h"
-#include "compiler/frontend/data/Elements.h"
 #include "runtime/formats/Example.h"
 #include "runtime/formats/Npy.h"
 #include "runtime/formats/TFRecord.h"

@@ -1,9 +1,9 @@
 #include <graphjit/strings.h>
 #include <graphjit/summary.h>
 
+#include "compiler/frontend/Bridge.h"
 #include "compiler/frontend/Primitives.h"
 #include "compiler/frontend/Trace.h"
-#include "compiler/frontend/data/Elements.h"
 #include "compiler/frontend/drawing/Diagram.h"
 #include "runtime/formats/Events.h"
 #include "runtime/formats/Files.h"

@@ -15,4 +15,9 @@ template <std::derived_from<Error> E, typename... Parts>
   throw E(message.str());
 }
 
+inline void checkAtLeast(const char *name, int64_t value, int64_t least) {
+  if (value < least)
+    fail<ValueError>(name, " must be at least ", least, ", not ", value);
+}
+
 } // namespace graphjit::detail

@@ -1,15 +1,15 @@
-#include "runtime/data/Checkpoint.h"
+#include "runtime/hostcalls/Checkpoint.h"
 
 #include <graphjit/checkpoint.h>
 #include <graphjit/distributed.h>
 
+#include "compiler/frontend/Bridge.h"
 #include "compiler/frontend/Devices.h"
 #include "compiler/frontend/Primitives.h"
 #include "compiler/frontend/Ranks.h"
 #include "compiler/frontend/Runnable.h"
 #include "compiler/frontend/Trace.h"
 #include "compiler/frontend/VariableState.h"
-#include "compiler/frontend/data/Elements.h"
 #include "compiler/frontend/store/Tensors.h"
 #include "runtime/data/Iterator.h"
 #include "runtime/formats/Files.h"

@@ -1,12 +1,12 @@
 #include "compiler/frontend/store/Export.h"
 
-#include "compiler/frontend/GraphState.h"
 #include "compiler/frontend/Trace.h"
 #include "compiler/frontend/VariableState.h"
+#include "compiler/frontend/jit/GraphState.h"
 #include "compiler/frontend/store/VariableNames.h"
 #include "dialect/Boundary.h"
 #include "dialect/Devices.h"
-#include "runtime/data/Element.h"
+#include "runtime/base/Element.h"
 
 #include "llvm/ADT/MapVector.h"
 

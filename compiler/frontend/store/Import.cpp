@@ -1,9 +1,9 @@
 #include "compiler/frontend/store/Import.h"
 
 #include "compiler/driver/Source.h"
-#include "compiler/frontend/GraphState.h"
 #include "compiler/frontend/Trace.h"
 #include "compiler/frontend/VariableState.h"
+#include "compiler/frontend/jit/GraphState.h"
 #include "compiler/frontend/store/Export.h"
 #include "compiler/frontend/store/Tensors.h"
 #include "dialect/Boundary.h"

@@ -4,8 +4,8 @@
 #include <graphjit/data/handle.h>
 
 #include "compiler/driver/Executable.h"
+#include "compiler/frontend/Bridge.h"
 #include "compiler/frontend/Trace.h"
-#include "compiler/frontend/data/Elements.h"
 #include "compiler/frontend/store/Bytecode.h"
 #include "compiler/frontend/store/Export.h"
 #include "compiler/frontend/store/Import.h"

@@ -3,7 +3,7 @@
 #include <graphjit/control.h>
 #include <graphjit/ops.h>
 
-#include "compiler/frontend/Branches.h"
+#include "compiler/frontend/control/Branches.h"
 #include "compiler/frontend/ops/Fail.h"
 #include "compiler/import/tensorflow/Lists.h"
 

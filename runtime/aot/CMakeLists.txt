@@ -1,0 +1,1 @@
+graphjit_runtime_part(runtime-aot FREESTANDING)

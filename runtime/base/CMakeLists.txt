@@ -1,0 +1,1 @@
+graphjit_runtime_part(base USES absl::statusor)

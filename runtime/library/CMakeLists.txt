@@ -1,1 +1,0 @@
-graphjit_runtime_part(library FREESTANDING)
