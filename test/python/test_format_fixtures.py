@@ -1,6 +1,5 @@
 """The files that each format version has written still load, and give what they gave then."""
 
-import re
 import runpy
 from pathlib import Path
 
@@ -15,24 +14,24 @@ MAKER = runpy.run_path(str(ROOT / "test/fixtures/make_format_fixtures.py"))
 each_version = pytest.mark.parametrize("folder", FOLDERS, ids=lambda path: path.name)
 
 
-def ops_in(text):
-    return set(re.findall(r"(?:= |^ +)\"?graph\.(\w+)", text, re.MULTILINE))
+def test_the_version_that_is_written_has_a_fixture_for_every_op():
+    advice = "run `tools/dev python test/fixtures/make_format_fixtures.py`, which only adds files"
+    assert MAKER["current_folder"]() == FOLDERS[-1], advice
+    assert not MAKER["missing_ops"](FOLDERS[-1]), advice
 
 
-def test_the_newest_fixture_has_every_op_and_the_version_that_is_written(tmp_path):
-    # RegistryTest sees to it that this file has every op.
-    wanted = ops_in((ROOT / "test/dialect/round-trip.mlir").read_text()) - MAKER["UNSAVED_OPS"]
-    graphs = gj.load(FOLDERS[-1] / "ops.gjit")
-    assert len(wanted) > 90
-    assert wanted == ops_in("".join(map(str, graphs.values()))), "see make_format_fixtures.py"
-    gj.save(tmp_path / "now.gjit", graphs)
-    assert (tmp_path / "now.gjit").read_bytes()[8] == int(FOLDERS[-1].name[1:])
+def test_a_folder_with_no_fixture_lacks_every_op(tmp_path):
+    assert len(MAKER["missing_ops"](tmp_path)) > 90
 
 
-@each_version
-def test_each_op_computes_what_it_did(folder):
-    expected = gj.load_checkpoint(folder / "expected.safetensors")
-    for name, graph in gj.load(folder / "ops.gjit").items():
+@pytest.mark.parametrize(
+    "path",
+    [path for folder in FOLDERS for path in sorted(folder.glob("ops*.gjit"))],
+    ids=lambda path: f"{path.parent.name}-{path.stem}",
+)
+def test_each_op_computes_what_it_did(path):
+    expected = gj.load_checkpoint(path.with_name(f"expected{path.stem[3:]}.safetensors"))
+    for name, graph in gj.load(path).items():
         if name in MAKER["UNRUNNABLE"]:
             continue
         results = graph(*MAKER["inputs_of"](graph))

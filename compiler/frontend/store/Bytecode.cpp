@@ -173,7 +173,8 @@ private:
         std::string name = (dialect + "." + at(strings, in.number())).str();
         auto known = mlir::RegisteredOperationName::lookup(name, context);
         require(known && (dialect == "graph" || dialect == "func" || name == "builtin.module"),
-                "it has the unknown op " + name);
+                "it has the unknown op " + name +
+                    "; a later release of graphjit may have written it");
         opNames.push_back(*known);
       }
     }
