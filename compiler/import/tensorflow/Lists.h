@@ -2,11 +2,7 @@
 //
 // An element is any value, since gradient graphs keep lists of lists and of optionals, and elements
 // may differ in size. The rows of a list are the tree of an element, with a column in place of each
-// tensor. A column is the tensors stacked, padded to the greatest, and then for each axis a vector
-// of their sizes plus one, with 0 for an element that was never set. The vector is read only for a
-// dynamic axis of a ragged column, and otherwise the compiler drops it.
-//
-// Each column has at least as many rows as the list has elements.
+// tensor: see Columns.h. Each column has at least as many rows as the list has elements.
 
 #pragma once
 
