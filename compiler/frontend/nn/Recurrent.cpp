@@ -23,17 +23,6 @@ Tensor project(const Tensor &x, const Variable &weight, const Variable &bias) {
   return matmul(x, weight) + bias;
 }
 
-Tensor timeFirst(const Tensor &sequence, const RecurrentOptions &options) {
-  if (sequence.ndim() < 2)
-    fail<ValueError>("needs axes for time and features, but got the shape ", sequence.shape(),
-                     "; use step for one input");
-  return options.time_major ? sequence : moveaxis(sequence, -2, 0);
-}
-
-Tensor timeRestored(const Tensor &outputs, const RecurrentOptions &options) {
-  return options.time_major ? outputs : moveaxis(outputs, 0, -2);
-}
-
 /// The inputs of a scan, and what each step has to do to project its row.
 class Projection {
 public:
@@ -79,6 +68,11 @@ struct GRUCell {
     return candidate + update * (state - candidate);
   }
 
+  Tensor start(const Tensor &projected, int first, const Tensor &given) const {
+    return stateFor(projected, first, weight, given);
+  }
+  static Tensor output(const Tensor &state) { return state; }
+
   Tensor weight;
   Tensor bias;
 };
@@ -94,9 +88,28 @@ struct LSTMCell {
     return {stateFor(projected, first, weight, given.first),
             stateFor(projected, first, weight, given.second)};
   }
+  static Tensor output(const LSTM::State &state) { return state.first; }
 
   Tensor weight;
 };
+
+/// The output of `cell` after each step of `sequence`, and its final state.
+template <typename Layer, typename Cell, typename State>
+std::pair<Tensor, State> scanCell(const Layer &layer, const Cell &cell, const Tensor &sequence,
+                                  const State &initial, const RecurrentOptions &options) {
+  if (sequence.ndim() < 2)
+    fail<ValueError>("needs axes for time and features, but got the shape ", sequence.shape(),
+                     "; use step for one input");
+  Projection inputs(options.time_major ? sequence : moveaxis(sequence, -2, 0), layer.input_weight,
+                    layer.bias);
+  auto advance = [&](const State &state, const Tensor &row) {
+    State next = cell(inputs(row), state);
+    return std::pair(next, Cell::output(next));
+  };
+  auto [last, outputs] = scan(advance, cell.start(inputs.sequence(), 1, initial), inputs.sequence(),
+                              {.reverse = options.reverse});
+  return {options.time_major ? outputs : moveaxis(outputs, 0, -2), last};
+}
 
 } // namespace
 
@@ -116,22 +129,14 @@ GRU::GRU(int64_t input_size, int64_t hidden_size, const random::Generator &rng,
 std::pair<Tensor, Tensor> GRU::operator()(const Tensor &sequence, const Tensor &initial,
                                           Location where) const {
   OpScope scope("GRU", where);
-  GRUCell cell{hidden_weight, hidden_bias};
-  Projection inputs(timeFirst(sequence, options_), input_weight, bias);
-  auto advance = [&](const Tensor &state, const Tensor &row) {
-    Tensor next = cell(inputs(row), state);
-    return std::pair(next, next);
-  };
-  auto [last, outputs] = scan(advance, stateFor(inputs.sequence(), 1, cell.weight, initial),
-                              inputs.sequence(), {.reverse = options_.reverse});
-  return {timeRestored(outputs, options_), last};
+  return scanCell(*this, GRUCell{hidden_weight, hidden_bias}, sequence, initial, options_);
 }
 
 Tensor GRU::step(const Tensor &x, const Tensor &state, Location where) const {
   OpScope scope("GRU.step", where);
   GRUCell cell{hidden_weight, hidden_bias};
   Tensor projected = project(x, input_weight, bias);
-  return cell(projected, stateFor(projected, 0, cell.weight, state));
+  return cell(projected, cell.start(projected, 0, state));
 }
 
 LSTM::LSTM(int64_t input_size, int64_t hidden_size, const random::Generator &rng,
@@ -149,15 +154,7 @@ LSTM::LSTM(int64_t input_size, int64_t hidden_size, const random::Generator &rng
 std::pair<Tensor, LSTM::State> LSTM::operator()(const Tensor &sequence, const State &initial,
                                                 Location where) const {
   OpScope scope("LSTM", where);
-  LSTMCell cell{hidden_weight};
-  Projection inputs(timeFirst(sequence, options_), input_weight, bias);
-  auto advance = [&](const State &state, const Tensor &row) {
-    State next = cell(inputs(row), state);
-    return std::pair(next, next.first);
-  };
-  auto [last, outputs] = scan(advance, cell.start(inputs.sequence(), 1, initial), inputs.sequence(),
-                              {.reverse = options_.reverse});
-  return {timeRestored(outputs, options_), last};
+  return scanCell(*this, LSTMCell{hidden_weight}, sequence, initial, options_);
 }
 
 LSTM::State LSTM::step(const Tensor &x, const State &state, Location where) const {
