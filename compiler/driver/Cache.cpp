@@ -165,6 +165,8 @@ void Cache::store(const Key &key, StringRef contents) const {
   if (!folder)
     return;
 
+  // `replace_file` would go by path and follow links, where only `folder` is known to be private.
+  // It would also wait for the disk, which the checksum makes needless.
   int at = dirfd(folder.get());
   std::string draft = std::to_string(std::random_device()()) + "-" + nameOf(key);
   int file = openat(at, draft.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);

@@ -60,7 +60,8 @@ static bool hasMaskedLoads(const Emitter &e, const Storage &storage) {
 
 /// LLVM 22 folds a masked load of AVX-512 into an instruction with the same mask, and may then take
 /// it out again as a load with none, which reads past the buffer. A fence costs no instruction, and
-/// keeps the two apart.
+/// keeps the two apart. Once test/codegen/masked-loads.mlir passes without it on a processor with
+/// AVX-512, it can go.
 static Value fenced(Emitter &e, Value loaded, Type stored) {
   int64_t width = Emitter::widthOf(loaded);
   Value whole = e.resize(loaded, std::max(width, 16 / byteWidth(stored)));
