@@ -19,8 +19,6 @@ bool isSmall(Value tensor) {
   return typeOf(tensor).hasStaticShape() && typeOf(tensor).getNumElements() <= kMaxElements;
 }
 
-bool isSigned(Type element) { return !isBool(element) && !element.isUnsignedInteger(); }
-
 APFloat asFloat(Type element, const APInt &bits) {
   return {cast<FloatType>(element).getFloatSemantics(), bits};
 }

@@ -5,10 +5,6 @@
 namespace mlir::graph {
 
 LogicalResult verifyHandles(Operation *op) {
-  auto holdsHandles = [](Type type) {
-    auto tensor = dyn_cast<RankedTensorType>(type);
-    return tensor && isHandle(tensor.getElementType());
-  };
   if (llvm::none_of(op->getOperandTypes(), holdsHandles) &&
       llvm::none_of(op->getResultTypes(), holdsHandles))
     return success();

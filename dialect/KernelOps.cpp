@@ -27,6 +27,8 @@ bool isPointwise(Operation *op) {
          isa<ConstantOp, IotaOp, GatherOp>(op);
 }
 
+bool isReduction(Operation *op) { return isa<ReduceOp, ArgReduceOp, CumulativeOp>(op); }
+
 bool isRegisterOp(Operation *op) {
   return (isPointwise(op) || isa<ReduceOp>(op)) && livesInRegisters(op->getResult(0)) &&
          llvm::all_of(op->getOperands(), livesInRegisters);
@@ -39,7 +41,7 @@ OpOperand *updatedOperand(Operation *op) {
 Value domainOf(Operation *root) {
   if (updatedOperand(root))
     return root->getOperand(1);
-  if (isa<ReduceOp, ArgReduceOp, CumulativeOp, OverlapAddOp>(root))
+  if (isReduction(root) || isa<OverlapAddOp>(root))
     return root->getOperand(0);
   return root->getResult(0);
 }

@@ -22,6 +22,9 @@ bool livesInRegisters(Value tensor);
 /// Whether any one element of the result can be computed alone, with no loop.
 bool isPointwise(Operation *op);
 
+/// Whether `op` keeps a running result along some axes of its operand.
+bool isReduction(Operation *op);
+
 /// Whether `op` is computed on registers where it stands, outside any fusion.
 bool isRegisterOp(Operation *op);
 

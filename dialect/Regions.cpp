@@ -157,19 +157,21 @@ bool hasObservableEffects(Operation *op) {
   return op->walk(stopAtEffect).wasInterrupted();
 }
 
-SetVector<Value> variablesRead(Operation *op) {
-  SetVector<Value> variables;
-  op->walk([&](Operation *inner) {
-    if (isa<ReadOp, PublishOp>(inner))
-      variables.insert_range(inner->getOperands());
-  });
-  return variables;
-}
-
 SetVector<Value> variablesAssigned(Operation *op) {
   SetVector<Value> variables;
   op->walk([&](AssignOp assign) { variables.insert(assign.getVariable()); });
   return variables;
+}
+
+void eraseDeadOps(Block &block) {
+  for (Operation &op : llvm::make_early_inc_range(llvm::reverse(block))) {
+    if (isOpTriviallyDead(&op)) {
+      op.erase();
+      continue;
+    }
+    for (Region &region : op.getRegions())
+      eraseDeadOps(region.front());
+  }
 }
 
 bool isDefinedIn(Value value, Operation *op) {

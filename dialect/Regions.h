@@ -32,8 +32,7 @@ DenseSet<Value> reachBackward(ValueRange seeds, FollowsEdge follows = nullptr);
 
 /// Whether `op` assigns, publishes, prints, checks, polls or calls the host. Reading is not seen.
 bool hasObservableEffects(Operation *op);
-/// In order of first appearance. A `publish` reads its variables.
-SetVector<Value> variablesRead(Operation *op);
+/// In order of first appearance.
 SetVector<Value> variablesAssigned(Operation *op);
 
 // Blocks.
@@ -41,6 +40,8 @@ SetVector<Value> variablesAssigned(Operation *op);
 /// Whether `value` is defined in a region of `op`, at any depth.
 bool isDefinedIn(Value value, Operation *op);
 OperandRange yieldedBy(Region &region);
+/// At any depth. Unlike pruning, it leaves the carries and results of what stays.
+void eraseDeadOps(Block &block);
 
 /// Copies the ops of `block` but its terminator to `builder`, with `arguments` for its own. Returns
 /// what the copy yields. `mapping` gives the values to use for outer ones, and learns the copies.

@@ -49,11 +49,6 @@ int64_t Field::integer() const {
   return static_cast<int64_t>(bits);
 }
 
-float Field::real32() const {
-  require(Kind::Fixed32);
-  return std::bit_cast<float>(static_cast<uint32_t>(bits));
-}
-
 std::string_view Field::bytes() const {
   require(Kind::Bytes);
   return text;

@@ -21,7 +21,6 @@ public:
   uint32_t number() const { return tag; }
   /// Any integer but a zigzag one, an enum or a boolean.
   int64_t integer() const;
-  float real32() const;
   /// A string or a message. It is a view into the enclosing message.
   std::string_view bytes() const;
 

@@ -1,4 +1,6 @@
 #include "dialect/Builder.h"
+#include "dialect/Regions.h"
+#include "passes/kernels/Access.h"
 #include "passes/kernels/Grouping.h"
 #include "passes/kernels/Passes.h"
 
@@ -9,14 +11,6 @@ namespace mlir::graph {
 #include "passes/kernels/Passes.h.inc"
 
 namespace {
-
-void eraseDeadOps(func::FuncOp function) {
-  SmallVector<Operation *> ops;
-  function.getBody().walk([&](Operation *op) { ops.push_back(op); });
-  for (Operation *op : llvm::reverse(ops))
-    if (op->getNumRegions() == 0 && isOpTriviallyDead(op))
-      op->erase();
-}
 
 /// Gives each op that would write into an empty or filled tensor one of its own, made just before.
 /// Making it again is cheaper than copying it.
@@ -124,7 +118,7 @@ struct FusePass : impl::FusePassBase<FusePass> {
   void runOnOperation() override {
     func::FuncOp function = getOperation();
     unshareFreshTensors(function);
-    eraseDeadOps(function);
+    eraseDeadOps(function.front());
     function.walk(sinkAccumulations);
     function.walk([](Block *block) { raiseUpdates(*block); });
 
@@ -133,7 +127,7 @@ struct FusePass : impl::FusePassBase<FusePass> {
     for (auto [group, fusion] : llvm::zip(groups, fusions))
       for (auto [root, result] : llvm::zip(llvm::reverse(group.roots), fusion.getResults()))
         root->getResult(0).replaceAllUsesWith(result);
-    eraseDeadOps(function);
+    eraseDeadOps(function.front());
   }
 };
 

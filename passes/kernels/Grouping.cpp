@@ -5,24 +5,11 @@
 #include "passes/kernels/Grouping.h"
 
 #include "dialect/Builder.h"
+#include "passes/kernels/Access.h"
 
 #include "mlir/Transforms/RegionUtils.h"
 
 namespace mlir::graph {
-
-bool widensHalves(Operation *op) {
-  return isa<ConvertOp>(op) && elementOf(op->getResult(0)).isF32() &&
-         isa<Float16Type, BFloat16Type>(elementOf(op->getOperand(0)));
-}
-
-bool isUnitReshape(Operation *op) {
-  auto reshape = dyn_cast_or_null<ReshapeOp>(op);
-  // Two dynamic sizes could change while their product stays.
-  return reshape && reshape.getType().getNumDynamicDims() <= 1 &&
-         squeezedShape(reshape) == squeezedShape(reshape.getInput()) &&
-         estimateElements(reshape) > 0;
-}
-
 namespace {
 
 // These keep the code of a kernel, and the depth of the recursion that emits it, bounded.
@@ -63,54 +50,6 @@ struct Demand {
   bool isStaged = false;
 };
 
-/// The permutation, less the axes of size 1.
-SmallVector<int64_t> movingAxes(TransposeOp transpose) {
-  return llvm::filter_to_vector(transpose.getPermutation(), [&](int64_t axis) {
-    return transpose.getInput().getType().getDimSize(axis) != 1;
-  });
-}
-
-bool movesLastAxis(Operation *op) {
-  auto transpose = dyn_cast<TransposeOp>(op);
-  SmallVector<int64_t> axes = transpose ? movingAxes(transpose) : SmallVector<int64_t>();
-  return !axes.empty() && axes.back() != *llvm::max_element(axes);
-}
-
-/// Whether some axis of the result spans several axes of the input.
-bool mergesAxes(ReshapeOp reshape) {
-  if (isUnitReshape(reshape))
-    return false;
-  SmallVector<int64_t> parts = squeezedShape(reshape);
-  for (int64_t size : llvm::reverse(squeezedShape(reshape.getInput()))) {
-    if (ShapedType::isDynamic(size))
-      return reshape.getInput().getType().getNumDynamicDims() > 1 ||
-             squeezedShape(reshape.getInput()).front() != size;
-    int64_t covered = 1;
-    while (covered < size && !parts.empty() && parts.back() > 0)
-      covered *= parts.pop_back_val();
-    if (covered != size)
-      return true;
-  }
-  return false;
-}
-
-/// Whether the elements of the result are a run of those of the input, in order.
-bool isDense(Operation *op) {
-  if (auto transpose = dyn_cast<TransposeOp>(op))
-    return llvm::is_sorted(movingAxes(transpose));
-  auto slice = dyn_cast<SliceOp>(op);
-  if (!slice)
-    return isa<ReshapeOp, CastOp>(op);
-  bool inside = false;
-  for (auto [size, whole, stride] : llvm::zip(
-           slice.getType().getShape(), slice.getInput().getType().getShape(), slice.getStrides())) {
-    if ((size != 1 && stride != 1) || (inside && (size != whole || ShapedType::isDynamic(size))))
-      return false;
-    inside |= size != 1;
-  }
-  return true;
-}
-
 /// Whether `op` makes a large tensor out of next to nothing.
 bool isFree(Operation *op) {
   return isa<IotaOp>(op) || (isa<BroadcastOp>(op) && isSmall(op->getOperand(0)));
@@ -128,44 +67,6 @@ bool suitsLibrary(MatmulOp matmul) {
   double columns = static_cast<double>(matmul.getType().getShape().back());
   return !readsWindows(matmul.getLhs()) && !readsWindows(matmul.getRhs()) &&
          (columns < 0 || estimateElements(matmul.getLhs()) * columns >= kLibraryProduct);
-}
-
-bool areDisjoint(UpdateSliceOp first, UpdateSliceOp second) {
-  for (int64_t axis = 0; axis < rankOf(first); ++axis) {
-    auto before = [axis](UpdateSliceOp low, UpdateSliceOp high) {
-      int64_t start = low.getStaticOffsets()[axis];
-      int64_t limit = high.getStaticOffsets()[axis];
-      return start >= 0 && limit >= 0 && low.getStrides()[axis] == 1 &&
-             high.getStrides()[axis] == 1 &&
-             typeOf(low.getUpdate()).getDimSize(axis) <= limit - start;
-    };
-    if (before(first, second) || before(second, first))
-      return true;
-  }
-  return false;
-}
-
-/// The reduced axes of a root, counted among those of its domain that are not of size 1.
-SmallVector<bool> reducedAxes(Operation *root) {
-  SmallVector<bool> reduced;
-  auto reduce = dyn_cast<ReduceOp>(root);
-  for (auto [axis, size] : llvm::enumerate(typeOf(domainOf(root)).getShape()))
-    if (size != 1)
-      reduced.push_back(reduce ? llvm::is_contained(reduce.getAxes(), axis)
-                               : cast<ArgReduceOp>(root).getAxis() == axis);
-  return reduced;
-}
-
-bool isReduction(Operation *op) { return isa<ReduceOp, ArgReduceOp>(op); }
-
-/// Whether `op` sums down the columns of a large tensor. Its threads then share out columns, where
-/// those of the kernels around it share out rows.
-bool walksColumns(Operation *op) {
-  constexpr double large = 1 << 13;
-  if (!isReduction(op) || estimateElements(domainOf(op)) < large)
-    return false;
-  SmallVector<bool> reduced = reducedAxes(op);
-  return reduced.front() && !reduced.back();
 }
 
 /// Whether a kernel anchored at `op` must visit some axis in order, or has no loop at all.
@@ -237,8 +138,8 @@ private:
   }
 
   void visit(Operation *op) {
-    bool isKernelOp = isPointwise(op) || isReduction(op) || updatedOperand(op) ||
-                      isa<MatmulOp, CumulativeOp, OverlapAddOp>(op);
+    bool isKernelOp =
+        isPointwise(op) || isReduction(op) || updatedOperand(op) || isa<MatmulOp, OverlapAddOp>(op);
     if (!isKernelOp || isRegisterOp(op) || isa<ConstantOp>(op))
       return leaveInPlace(op);
     if (standsAlone(op))
@@ -399,7 +300,7 @@ private:
     for (const Demand &demand : demands.lookup(op->getResult(0)))
       if (!first || positionOf(demand.group) < positionOf(first))
         first = demand.group;
-    return first && !walksColumns(first->anchor) && canJoin(op, first) ? first : nullptr;
+    return first && canJoin(op, first) && !walksColumns(first->anchor) ? first : nullptr;
   }
 
   /// A later kernel with the domain of `op` that can take it as one more root.
@@ -533,6 +434,11 @@ private:
 };
 
 } // namespace
+
+bool widensHalves(Operation *op) {
+  return isa<ConvertOp>(op) && elementOf(op->getResult(0)).isF32() &&
+         isa<Float16Type, BFloat16Type>(elementOf(op->getOperand(0)));
+}
 
 std::deque<Group> groupOps(func::FuncOp function) { return Grouper().run(function); }
 

@@ -28,7 +28,4 @@ constexpr int64_t kLibraryProduct = int64_t{1} << 24;
 /// Whether `op` converts f16 or bf16 to f32.
 bool widensHalves(Operation *op);
 
-/// Whether `op` is a reshape that only adds or drops axes of size 1.
-bool isUnitReshape(Operation *op);
-
 } // namespace mlir::graph

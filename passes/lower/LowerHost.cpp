@@ -11,11 +11,6 @@ namespace mlir::graph {
 
 namespace {
 
-bool holdsHandles(Value value) {
-  auto tensor = dyn_cast<RankedTensorType>(value.getType());
-  return tensor && isHandle(tensor.getElementType());
-}
-
 InvokeOp invoke(Builder &builder, const HostCall &call, ValueRange operands,
                 TypeRange results = {}) {
   SmallVector<Value> inputs(operands);
@@ -30,15 +25,17 @@ void releaseEachTrip(LoopOp loop) {
   auto stopAtNewObject = [](Operation *op) {
     bool makesOne = op->getNumRegions() == 0 &&
                     (op->hasTrait<CallsHost>() || isa<CallbackOp>(op)) &&
-                    llvm::any_of(op->getResults(), holdsHandles);
+                    llvm::any_of(op->getResultTypes(), holdsHandles);
     return makesOne ? WalkResult::interrupt() : WalkResult::advance();
   };
-  if (!loop->walk(stopAtNewObject).wasInterrupted() || llvm::any_of(loop.getStacks(), holdsHandles))
+  if (!loop->walk(stopAtNewObject).wasInterrupted() ||
+      llvm::any_of(loop.getStacks().getTypes(), holdsHandles))
     return;
   Builder builder(loop);
   Type mark = RankedTensorType::get({}, builder.getI64Type());
   SmallVector<Value> kept{invoke(builder, {GJ_MARK_HANDLES}, {}, mark).getResult(0)};
-  llvm::copy_if(loop.getYieldedCarries(), std::back_inserter(kept), holdsHandles);
+  llvm::copy_if(loop.getYieldedCarries(), std::back_inserter(kept),
+                [](Value carry) { return holdsHandles(carry.getType()); });
   builder.setInsertionPoint(loop.getYield());
   invoke(builder, {GJ_RELEASE_HANDLES}, kept);
 }
@@ -51,11 +48,11 @@ bool lower(Operation *op, Builder &builder) {
     op->replaceAllUsesWith(call);
     return true;
   }
-  if (auto empty = dyn_cast<EmptyOp>(op); empty && holdsHandles(empty)) {
+  if (auto empty = dyn_cast<EmptyOp>(op); empty && holdsHandles(empty.getType())) {
     empty.replaceAllUsesWith(builder.zeros(builder.getI64Type(), builder.shapeOf(empty)));
     return true;
   }
-  if (!isa<PrintOp, CheckOp>(op) || llvm::none_of(op->getOperands(), holdsHandles))
+  if (!isa<PrintOp, CheckOp>(op) || llvm::none_of(op->getOperandTypes(), holdsHandles))
     return false;
   auto report = [&](ValueRange values, StringRef format, gj_status status) {
     invoke(builder, HostCall::report(op->getContext(), values, format, status), values);

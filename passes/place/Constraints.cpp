@@ -9,11 +9,6 @@
 namespace mlir::graph {
 namespace {
 
-bool holdsHandles(Type type) {
-  auto tensor = dyn_cast<RankedTensorType>(type);
-  return tensor && isHandle(tensor.getElementType());
-}
-
 /// Checks each device that `function` names, and tells whether any is not the host.
 FailureOr<bool> namesOtherDevices(func::FuncOp function) {
   bool isValid = true;

@@ -34,7 +34,7 @@ bool isLowered(func::FuncOp function) {
                               isa<NameOp, StopGradientOp, BarrierOp, PublishOp>(op)));
   });
   return !walk.wasInterrupted() && llvm::all_of(function.getArgumentTypes(), [](Type type) {
-    return isa<RankedTensorType>(type) && !isHandle(cast<RankedTensorType>(type).getElementType());
+    return isa<RankedTensorType>(type) && !holdsHandles(type);
   });
 }
 

@@ -5,15 +5,10 @@
 namespace mlir::graph {
 namespace {
 
-bool holdsHandles(Value value) {
-  auto tensor = dyn_cast<RankedTensorType>(value.getType());
-  return tensor && isHandle(tensor.getElementType());
-}
-
 /// Strings and resources cannot travel, so all that touches them is on rank 0.
 bool touchesHandles(Operation *op) {
-  return llvm::any_of(op->getOperands(), holdsHandles) ||
-         llvm::any_of(op->getResults(), holdsHandles);
+  return llvm::any_of(op->getOperandTypes(), holdsHandles) ||
+         llvm::any_of(op->getResultTypes(), holdsHandles);
 }
 
 /// Such as a parameter transposed.
@@ -76,7 +71,7 @@ void Homes::drawVariables(Operation *user, int rank, unsigned depth) {
 }
 
 bool Homes::draw(Value value, std::optional<int> rank) {
-  return rank && !holdsHandles(value) && drawn.try_emplace(value, *rank).second;
+  return rank && !holdsHandles(value.getType()) && drawn.try_emplace(value, *rank).second;
 }
 
 std::optional<int> Homes::drawnRank(Value value) const {

@@ -49,7 +49,7 @@ void deferDots(LoopOp loop) {
   constexpr double maxGrowth = 4;
   double budget = 0;
   for (Value row : loop.getRowArgs())
-    budget += typeOf(row).hasStaticShape() ? maxGrowth * estimateBytes(row) : 0;
+    budget += typeOf(row).hasStaticShape() ? maxGrowth * pessimisticBytes(row) : 0;
 
   SmallVector<Term> terms;
   SetVector<Value> stacked;
@@ -61,7 +61,7 @@ void deferDots(LoopOp loop) {
     for (Term term : findTerms(loop, carry)) {
       OperandRange operands = term.dot->getOperands();
       SmallVector<Value> missing(llvm::make_filter_range(operands, std::not_fn(isAvailable)));
-      double bytes = llvm::sum_of(llvm::map_range(missing, estimateBytes));
+      double bytes = llvm::sum_of(llvm::map_range(missing, pessimisticBytes));
       if (bytes > budget || isDeep(term.dot) || !llvm::all_of(operands, canStack) ||
           llvm::none_of(operands, [&](Value v) { return isViewOfRow(loop, v); }))
         continue;

@@ -8,7 +8,7 @@ bool holdsFloats(Value value) {
   return isa<RankedTensorType>(value.getType()) && isFloat(elementOf(value));
 }
 
-double estimateBytes(Value tensor) {
+double pessimisticBytes(Value tensor) {
   constexpr int64_t largeSize = 1 << 16;
   auto bytes = static_cast<double>(byteWidth(elementOf(tensor)));
   for (int64_t size : typeOf(tensor).getShape())

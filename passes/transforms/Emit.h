@@ -22,7 +22,7 @@ Axes axisRange(int64_t begin, int64_t end);
 bool holdsFloats(Value value);
 
 /// The bytes of `tensor`, where a dynamic size counts as large.
-double estimateBytes(Value tensor);
+double pessimisticBytes(Value tensor);
 
 /// The uses, in the regions of `op`, of values from outside it. These need not be in scope yet.
 SmallVector<OpOperand *> capturingUses(Operation *op);

@@ -40,11 +40,11 @@ bool Lanes::isWorthMasking(WhileOp loop) const {
     if (isBatched(use->get()))
       state.insert(use->get());
   double largeBytes =
-      std::max(64.0 * 1024, 8 * llvm::sum_of(llvm::map_range(state, estimateBytes)));
+      std::max(64.0 * 1024, 8 * llvm::sum_of(llvm::map_range(state, pessimisticBytes)));
   auto sharesLargeOperand = [&](DotOp dot) {
     return llvm::any_of(dot->getOperands(), [&](Value operand) {
       return !isBatched(operand) && !isDefinedIn(operand, loop) &&
-             estimateBytes(operand) >= largeBytes;
+             pessimisticBytes(operand) >= largeBytes;
     });
   };
   // Finished lanes repeat the work of another, which must not be seen, and are then masked out.

@@ -3,17 +3,6 @@
 namespace mlir::graph {
 namespace {
 
-void eraseDeadOps(Block &block) {
-  for (Operation &op : llvm::make_early_inc_range(llvm::reverse(block))) {
-    if (isOpTriviallyDead(&op)) {
-      op.erase();
-      continue;
-    }
-    for (Region &region : op.getRegions())
-      eraseDeadOps(region.front());
-  }
-}
-
 /// A rule that needs only the shape of a tensor must not keep its elements.
 void takeSizesEarly(Block &forward, Block &backward) {
   DenseMap<std::pair<Value, int64_t>, DimOp> taken;
@@ -105,7 +94,7 @@ private:
   };
 
   Recipe keep(Value value) const {
-    return {.bytes = free.contains(value) ? 0 : estimateBytes(value)};
+    return {.bytes = free.contains(value) ? 0 : pessimisticBytes(value)};
   }
 
   Recipe recipeOf(Value value) const {
@@ -114,7 +103,7 @@ private:
     bool inLoop = isa<LoopOp>(forward.getParentOp());
     bool borrowed = !isPersistent(value) && !used.contains(value) && !knownElement(value);
     // A loop shares an outer value between its trips, and a branch has none to share it with.
-    return {.bytes = borrowed && !inLoop ? estimateBytes(value) : 0,
+    return {.bytes = borrowed && !inLoop ? pessimisticBytes(value) : 0,
             .invariant = inLoop,
             .borrowed = borrowed};
   }

@@ -88,7 +88,7 @@ private:
       return WalkResult(failure(op->hasTrait<CallsHost>()));
     };
     return isa<MapOp>(*loop) && !loop->walk(stopAtHostCall).wasInterrupted() &&
-           llvm::all_of(captures, [](Value v) { return estimateBytes(v) <= limit; });
+           llvm::all_of(captures, [](Value v) { return pessimisticBytes(v) <= limit; });
   }
 
   void transpose(LoopOp loop, Cotangents &sums) {

@@ -7,8 +7,6 @@
 
 namespace mlir::graph {
 
-bool isReduction(Operation *root) { return isa<ReduceOp, ArgReduceOp, CumulativeOp>(root); }
-
 Fusion::Fusion(Emitter &e, FusionOp op, const StorageMap &outside)
     : e(e), op(op), shapes(e, storage) {
   for (auto [inner, outer] : llvm::zip_equal(op.getBlock().getArguments(), op.getInputs()))

@@ -51,6 +51,4 @@ private:
   int64_t cost = 0;
 };
 
-bool isReduction(Operation *root);
-
 } // namespace mlir::graph

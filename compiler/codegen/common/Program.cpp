@@ -8,7 +8,8 @@
 
 namespace mlir::graph {
 
-Storage constantInMemory(Emitter &e, ConstantOp op) {
+/// A constant as memory of the code's own.
+static Storage constantInMemory(Emitter &e, ConstantOp op) {
   DenseElementsAttr elements = op.getElements();
   std::string bytes;
   if (isBool(elements.getElementType()))

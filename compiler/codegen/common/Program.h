@@ -59,7 +59,4 @@ private:
   void enterAndUnpack(Block *block, ValueRange tensors);
 };
 
-/// A constant as memory of the code's own.
-Storage constantInMemory(Emitter &e, ConstantOp op);
-
 } // namespace mlir::graph

@@ -2,13 +2,6 @@
 
 namespace mlir::graph {
 
-int64_t Loop::lanesPerPosition() const {
-  int64_t lanes = 1;
-  for (int64_t size : llvm::make_second_range(inner))
-    lanes *= size;
-  return lanes;
-}
-
 Index spread(Emitter &e, Index index, const Loop &loop, Int start, Int count) {
   SmallVector<int64_t> box{count.isConstant() ? count.constant : loop.step};
   llvm::append_range(box, llvm::make_second_range(loop.inner));

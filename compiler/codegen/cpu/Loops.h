@@ -24,7 +24,6 @@ struct Loop {
   int64_t unrollUpTo = 1;
 
   bool isVector() const { return step > 1 || !inner.empty(); }
-  int64_t lanesPerPosition() const;
   Int countTrips(Emitter &e) const { return e.ceilDiv(size, step); }
 };
 
