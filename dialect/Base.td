@@ -40,7 +40,10 @@ class Graph_TensorOf<string predicate, string what>
     : Type<And<[CPred<"::llvm::isa<::mlir::RankedTensorType>($_self)">,
                 CPred<"::mlir::graph::" # predicate #
                       "(::llvm::cast<::mlir::RankedTensorType>($_self).getElementType())">]>,
-           "ranked tensor of " # what, "::mlir::RankedTensorType">;
+           "ranked tensor of " # what, "::mlir::RankedTensorType"> {
+  string elementPredicate = predicate;
+  string elements = what;
+}
 
 def Graph_Tensor : Graph_TensorOf<"isElementType", "booleans, numbers or handles">;
 def Graph_BoolTensor : Graph_TensorOf<"isBool", "booleans">;

@@ -25,6 +25,8 @@ inline bool isInteger(Type type) {
   return integer && !integer.isSigned() &&
          llvm::is_contained({8U, 16U, 32U, 64U}, integer.getWidth());
 }
+/// False is less than true, so the boolean counts as unsigned.
+inline bool isSigned(Type type) { return !isBool(type) && !type.isUnsignedInteger(); }
 inline bool isIndex(Type type) { return type.isSignlessInteger(64); }
 inline bool isRandomBits(Type type) { return type.isUnsignedInteger(64); }
 inline bool isNumber(Type type) { return isInteger(type) || isFloat(type); }
@@ -49,10 +51,26 @@ bool isScalarOf(Type type) {
   return tensor && tensor.getRank() == 0 && isa<Element>(tensor.getElementType());
 }
 
+inline bool holdsHandles(Type type) {
+  auto tensor = dyn_cast<RankedTensorType>(type);
+  return tensor && isHandle(tensor.getElementType());
+}
+
 inline Type boolsLike(Type type) {
   auto tensor = dyn_cast<RankedTensorType>(type);
   return tensor ? tensor.clone(IntegerType::get(type.getContext(), 1)) : type;
 }
+
+/// What ODS states of a unary or binary op, whose operands and result have one type.
+struct ScalarFunction {
+  StringLiteral name;
+  unsigned arity;
+  /// The element types that it is defined for, as a test and in words.
+  bool (*takes)(Type element);
+  StringLiteral domain;
+  /// Whether a float result may be off by 4 ULP. Otherwise there is one right answer.
+  bool isElementary;
+};
 
 inline RankedTensorType typeOf(Value tensor) { return cast<RankedTensorType>(tensor.getType()); }
 inline Type elementOf(Value tensor) { return typeOf(tensor).getElementType(); }

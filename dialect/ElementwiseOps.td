@@ -11,18 +11,27 @@ class Graph_ElementwiseOp<string mnemonic, string what, list<Trait> traits = []>
   let summary = what;
 }
 
-class Graph_UnaryOp<string mnemonic, Type type, string what>
-    : Graph_ElementwiseOp<mnemonic, what, [AllTypesMatch<["input", "result"]>]> {
-  let arguments = (ins type:$input);
+// The front end and the tests learn all that they need of these from `kFunction`.
+class Graph_ScalarFunction<string mnemonic, int arity, Graph_TensorOf type, string what,
+                           list<Trait> traits> : Graph_ElementwiseOp<mnemonic, what, traits> {
+  bit isElementary = false;
   let results = (outs type:$result);
+  let extraClassDeclaration =
+      "static constexpr ScalarFunction kFunction{\"graph." # mnemonic # "\", " # arity # ", " #
+      type.elementPredicate # ", \"" # type.elements # "\", " #
+      !if(isElementary, "true", "false") # "};";
+}
+
+class Graph_UnaryOp<string mnemonic, Graph_TensorOf type, string what>
+    : Graph_ScalarFunction<mnemonic, 1, type, what, [AllTypesMatch<["input", "result"]>]> {
+  let arguments = (ins type:$input);
   let assemblyFormat = "$input attr-dict `:` type($result)";
 }
 
-class Graph_BinaryOp<string mnemonic, Type type, string what, list<Trait> traits = []>
-    : Graph_ElementwiseOp<mnemonic, what,
-                          !listconcat([AllTypesMatch<["lhs", "rhs", "result"]>], traits)> {
+class Graph_BinaryOp<string mnemonic, Graph_TensorOf type, string what, list<Trait> traits = []>
+    : Graph_ScalarFunction<mnemonic, 2, type, what,
+                           !listconcat([AllTypesMatch<["lhs", "rhs", "result"]>], traits)> {
   let arguments = (ins type:$lhs, type:$rhs);
-  let results = (outs type:$result);
   let assemblyFormat = "$lhs `,` $rhs attr-dict `:` type($result)";
 }
 
@@ -37,6 +46,8 @@ def Graph_CeilOp : Graph_FloatOp<"ceil", "Round up">;
 def Graph_TruncOp : Graph_FloatOp<"trunc", "Round towards zero">;
 def Graph_RoundOp : Graph_FloatOp<"round", "Round to the nearest integer, ties to even">;
 def Graph_SqrtOp : Graph_FloatOp<"sqrt", "Square root, correctly rounded">;
+
+let isElementary = true in {
 def Graph_ExpOp : Graph_FloatOp<"exp", "Exponential">;
 def Graph_Expm1Op : Graph_FloatOp<"expm1", "`exp(x) - 1`, accurate near zero">;
 def Graph_LogOp : Graph_FloatOp<"log", "Natural logarithm">;
@@ -57,6 +68,10 @@ def Graph_TanhOp : Graph_FloatOp<"tanh", "Hyperbolic tangent">;
 def Graph_AsinhOp : Graph_FloatOp<"asinh", "Inverse hyperbolic sine">;
 def Graph_AcoshOp : Graph_FloatOp<"acosh", "Inverse hyperbolic cosine">;
 def Graph_AtanhOp : Graph_FloatOp<"atanh", "Inverse hyperbolic tangent">;
+def Graph_PowOp : Graph_BinaryOp<"pow", Graph_NumberTensor,
+    "Power; a negative integer exponent raises">;
+def Graph_Atan2Op : Graph_BinaryOp<"atan2", Graph_FloatTensor, "Angle of the point `(rhs, lhs)`">;
+}
 
 def Graph_AddOp : Graph_BinaryOp<"add", Graph_NumberTensor, "Sum", [Commutative]>;
 def Graph_SubOp : Graph_BinaryOp<"sub", Graph_NumberTensor, "Difference">;
@@ -66,9 +81,6 @@ def Graph_FloorDivOp : Graph_BinaryOp<"floor_div", Graph_NumberTensor,
     "Quotient rounded down, as NumPy's `//`; an integer divisor of zero raises">;
 def Graph_ModOp : Graph_BinaryOp<"mod", Graph_NumberTensor,
     "Remainder with the divisor's sign, as NumPy's `%`; an integer divisor of zero raises">;
-def Graph_PowOp : Graph_BinaryOp<"pow", Graph_NumberTensor,
-    "Power; a negative integer exponent raises">;
-def Graph_Atan2Op : Graph_BinaryOp<"atan2", Graph_FloatTensor, "Angle of the point `(rhs, lhs)`">;
 def Graph_MaxOp : Graph_BinaryOp<"max", Graph_Tensor,
     "`lhs` if it is NaN or greater, otherwise `rhs`">;
 def Graph_MinOp : Graph_BinaryOp<"min", Graph_Tensor,

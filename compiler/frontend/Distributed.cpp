@@ -53,7 +53,7 @@ Tensor reduceOverRanks(const Tensor &x, Op op) {
                                       : GJ_SUM;
   if (Trace *trace = Trace::current()) {
     Value input = trace->valueOf(x);
-    auto made = ir::AllReduceOp::create(trace->builder(), input, static_cast<ir::Reduction>(kind));
+    auto made = ir::AllReduceOp::create(trace->builder(), input, kind);
     if (op == Op::mean)
       made->setDiscardableAttr(ir::kJobSizeAttr, trace->builder().getI64IntegerAttr(size()));
     return trace->tensor(made);
@@ -94,9 +94,8 @@ Tensor all_reduce(const Tensor &x, Op op, Location where) {
   DType dtype = input.dtype();
   Tensor total = reduceOverRanks(prim::convert(input, accumulatorOf(dtype, op)), op);
   if (op == Op::mean)
-    return prim::convert(
-        prim::binary(prim::Binary::Div, total, prim::scalar(total.dtype(), size())),
-        is_floating(dtype) ? dtype : float32);
+    return prim::convert(prim::binary<ir::DivOp>(total, prim::scalar(total.dtype(), size())),
+                         is_floating(dtype) ? dtype : float32);
   return is_floating(dtype) ? prim::convert(total, dtype) : total;
 }
 

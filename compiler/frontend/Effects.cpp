@@ -63,7 +63,7 @@ void prim::check(Fault fault, const Tensor &predicate, const std::string &messag
     // The runtime adds the line.
     const OpScope *scope = OpScope::current();
     std::string op = scope ? escapeFormat(scope->name()) + ": " : "";
-    trace->builder().check(static_cast<ir::Fault>(fault), holds, op + message, operands);
+    trace->builder().check(fault, holds, op + message, operands);
     return;
   }
 

@@ -8,48 +8,18 @@
 namespace graphjit::detail::prim {
 namespace {
 
-/// The dtypes that an op takes.
-struct Domain {
-  bool (*contains)(DType);
-  const char *name;
-};
-
-constexpr Domain kAny{[](DType) { return true; }, "anything"};
-constexpr Domain kNumbers{[](DType dtype) { return dtype != bool_; }, "numbers"};
-constexpr Domain kFloats{is_floating, "floats"};
-constexpr Domain kIntegers{is_integer, "integers"};
-constexpr Domain kBits{[](DType dtype) { return !is_floating(dtype); }, "booleans or integers"};
-constexpr Domain kRandomBits{[](DType dtype) { return dtype == uint64; }, "uint64"};
-
-struct OpInfo {
-  llvm::StringRef name;
-  const Domain &domain;
-};
-
-template <typename Op>
-constexpr OpInfo op(const Domain &domain = kFloats) {
-  return {Op::getOperationName(), domain};
+/// An op that runs at once has no context in which to ask.
+bool takes(const ir::ScalarFunction &function, DType dtype) {
+  static const auto elements = [] {
+    static auto &context = *new mlir::MLIRContext(mlir::MLIRContext::Threading::DISABLED);
+    context.loadDialect<ir::GraphDialect>();
+    std::array<mlir::Type, static_cast<size_t>(DType::resource) + 1> all;
+    for (auto [i, element] : llvm::enumerate(all))
+      element = elementType(&context, static_cast<DType>(i));
+    return all;
+  }();
+  return function.takes(elements[static_cast<size_t>(dtype)]);
 }
-
-// In the order of the enums.
-constexpr OpInfo kUnary[] = {
-    op<ir::NegOp>(kNumbers), op<ir::AbsOp>(kNumbers), op<ir::NotOp>(kBits), op<ir::FloorOp>(),
-    op<ir::CeilOp>(),        op<ir::TruncOp>(),       op<ir::RoundOp>(),    op<ir::SqrtOp>(),
-    op<ir::ExpOp>(),         op<ir::Expm1Op>(),       op<ir::LogOp>(),      op<ir::Log1pOp>(),
-    op<ir::Log2Op>(),        op<ir::Log10Op>(),       op<ir::LogisticOp>(), op<ir::ErfOp>(),
-    op<ir::SinOp>(),         op<ir::CosOp>(),         op<ir::TanOp>(),      op<ir::AsinOp>(),
-    op<ir::AcosOp>(),        op<ir::AtanOp>(),        op<ir::SinhOp>(),     op<ir::CoshOp>(),
-    op<ir::TanhOp>(),        op<ir::AsinhOp>(),       op<ir::AcoshOp>(),    op<ir::AtanhOp>()};
-constexpr OpInfo kBinary[] = {op<ir::AddOp>(kNumbers),      op<ir::SubOp>(kNumbers),
-                              op<ir::MulOp>(kNumbers),      op<ir::DivOp>(),
-                              op<ir::FloorDivOp>(kNumbers), op<ir::ModOp>(kNumbers),
-                              op<ir::PowOp>(kNumbers),      op<ir::Atan2Op>(),
-                              op<ir::MaxOp>(kAny),          op<ir::MinOp>(kAny),
-                              op<ir::AndOp>(kBits),         op<ir::OrOp>(kBits),
-                              op<ir::XorOp>(kBits),         op<ir::ShlOp>(kIntegers),
-                              op<ir::ShrOp>(kIntegers),     op<ir::HashOp>(kRandomBits)};
-static_assert(std::size(kUnary) == static_cast<size_t>(Unary::Atanh) + 1);
-static_assert(std::size(kBinary) == static_cast<size_t>(Binary::Hash) + 1);
 
 /// The zero of a handle, as of the empty string.
 Tensor nullOf(DType dtype) {
@@ -91,24 +61,21 @@ void checkIntegerFits(const Tensor &x, DType dtype) {
     return;
   }
   Tensor fits =
-      binary(Binary::And, compare(Comparison::Ge, x, least), compare(Comparison::Le, x, most));
+      binary<ir::AndOp>(compare(Comparison::Ge, x, least), compare(Comparison::Le, x, most));
   check(Fault::Value, fits, "the integer {}" + problem, {x});
 }
 
-/// Gives `operands` one dtype in `domain`, or raises. Returns whether they are all weak.
-bool unify(llvm::MutableArrayRef<Tensor> operands, const Domain &domain, bool mayBeWeak = true) {
+/// Gives `operands` one dtype, or raises. Returns whether they are all weak.
+bool unify(llvm::MutableArrayRef<Tensor> operands, bool needsFloats, bool mayBeWeak = true) {
   bool allWeak = mayBeWeak && llvm::all_of(operands, std::mem_fn(&Tensor::is_weak));
-  bool isFloat = &domain == &kFloats ||
-                 llvm::any_of(operands, [](const Tensor &x) { return is_floating(x.dtype()); });
+  bool isFloat =
+      needsFloats || llvm::any_of(operands, [](const Tensor &x) { return is_floating(x.dtype()); });
   for (Tensor &x : operands)
     x = allWeak ? weak(x, isFloat) : strong(x);
-  for (const Tensor &x : operands) {
-    if (!domain.contains(x.dtype()))
-      throw TypeError(formatv("takes {0}, not {1}", domain.name, describe(x)));
+  for (const Tensor &x : operands)
     if (x.dtype() != operands[0].dtype())
       throw TypeError(
           formatv("the dtypes of {0} and {1} differ", describe(operands[0]), describe(x)));
-  }
   return allWeak;
 }
 
@@ -117,15 +84,6 @@ void checkShapes(ArrayRef<Tensor> operands) {
     for (const Tensor &y : operands)
       if (x.ndim() != 0 && y.ndim() != 0 && !canBeEqual(implOf(x).dims(), implOf(y).dims()))
         throw ValueError(formatv("the shapes of {0} and {1} differ", describe(x), describe(y)));
-}
-
-Tensor elementwise(const OpInfo &op, Tensors operands) {
-  bool weak = unify(operands, op.domain);
-  checkShapes(operands);
-  return applyOp({op.name, {}, std::move(operands), {}, weak},
-                 [&](ir::Builder &builder, auto values, auto) {
-                   return builder.elementwise(op.name, values);
-                 });
 }
 
 /// A sum of multiples of values. It wraps, as the ops do.
@@ -224,27 +182,31 @@ Tensor integer(DType dtype, int64_t value) {
   return is_handle(dtype) && value == 0 ? nullOf(dtype) : scalarFrom(&value, int64, dtype);
 }
 
-Tensor unary(Unary op, const Tensor &x) { return elementwise(kUnary[static_cast<int>(op)], {x}); }
-
-Tensor binary(Binary op, const Tensor &lhs, const Tensor &rhs) {
-  return elementwise(kBinary[static_cast<int>(op)], {lhs, rhs});
+Tensor elementwise(const ir::ScalarFunction &function, Tensors operands) {
+  bool weak = unify(operands, /*needsFloats=*/takes(function, float64) && !takes(function, int64));
+  if (!takes(function, operands[0].dtype()))
+    throw TypeError(formatv("takes {0}, not {1}", function.domain, describe(operands[0])));
+  checkShapes(operands);
+  return applyOp({function.name, {}, std::move(operands), {}, weak},
+                 [&](ir::Builder &builder, auto values, auto) {
+                   return builder.elementwise(function.name, values);
+                 });
 }
 
 Tensor compare(Comparison comparison, const Tensor &lhs, const Tensor &rhs) {
   Tensors operands{lhs, rhs};
-  unify(operands, kAny);
+  unify(operands, /*needsFloats=*/false);
   checkShapes(operands);
   if (lhs.dtype() == string && (comparison == Comparison::Eq || comparison == Comparison::Ne)) {
     Tensor equal = applyOp({"equal_strings", {}, std::move(operands)},
                            [](ir::Builder &builder, auto values, auto) {
                              return builder.equalStrings(values[0], values[1]);
                            });
-    return comparison == Comparison::Eq ? equal : unary(Unary::Not, equal);
+    return comparison == Comparison::Eq ? equal : unary<ir::NotOp>(equal);
   }
   return applyOp({"compare", {static_cast<int64_t>(comparison)}, std::move(operands)},
                  [&](ir::Builder &builder, auto values, auto) {
-                   return builder.compare(static_cast<ir::Comparison>(comparison), values[0],
-                                          values[1]);
+                   return builder.compare(comparison, values[0], values[1]);
                  });
 }
 
@@ -252,7 +214,8 @@ Tensor select(const Tensor &condition, const Tensor &onTrue, const Tensor &onFal
   if (condition.dtype() != bool_)
     throw TypeError("the condition must hold booleans, but is " + describe(condition));
   Tensors operands{condition, onTrue, onFalse};
-  bool weak = unify(llvm::MutableArrayRef(operands).drop_front(), kAny, condition.ndim() == 0);
+  bool weak = unify(llvm::MutableArrayRef(operands).drop_front(), /*needsFloats=*/false,
+                    condition.ndim() == 0);
   checkShapes(operands);
   return applyOp({"select", {}, std::move(operands), {}, weak},
                  [](ir::Builder &builder, auto values, auto) {

@@ -11,6 +11,8 @@
 
 #include <graphjit/variable.h>
 
+#include "compiler/frontend/Ir.h"
+
 #include <functional>
 
 namespace graphjit::detail::prim {
@@ -18,19 +20,10 @@ namespace graphjit::detail::prim {
 using Ints = std::vector<int64_t>;
 using Tensors = std::vector<Tensor>;
 
-// clang-format off
-enum class Unary : uint8_t {
-  Neg, Abs, Not, Floor, Ceil, Trunc, Round, Sqrt, Exp, Expm1, Log, Log1p, Log2, Log10, Logistic,
-  Erf, Sin, Cos, Tan, Asin, Acos, Atan, Sinh, Cosh, Tanh, Asinh, Acosh, Atanh
-};
-enum class Binary : uint8_t {
-  Add, Sub, Mul, Div, FloorDiv, Mod, Pow, Atan2, Max, Min, And, Or, Xor, Shl, Shr, Hash
-};
-// clang-format on
-enum class Comparison : uint8_t { Eq, Ne, Lt, Le, Gt, Ge };
-enum class Reduction : uint8_t { Sum, Prod, Max, Min };
-enum class Update : uint8_t { Set, Add };
-enum class Fault : uint8_t { User, Index, Value, ZeroDivision };
+using ir::Comparison;
+using ir::Fault;
+using ir::Reduction;
+using ir::Update;
 
 /// Such as "float32[2, ?]", for messages.
 std::string describe(const Tensor &x);
@@ -62,8 +55,15 @@ Tensor filled(DType dtype, const Ints &shape, const std::function<void(void *)> 
 // are weak, they are computed on at 64 bits, as floats if one of them or the op needs it, and a
 // numeric result is weak. So is that of a `select` between weak values on a scalar condition.
 
-Tensor unary(Unary op, const Tensor &x);
-Tensor binary(Binary op, const Tensor &lhs, const Tensor &rhs);
+Tensor elementwise(const ir::ScalarFunction &function, Tensors operands);
+template <typename Op>
+Tensor unary(const Tensor &x) {
+  return elementwise(Op::kFunction, {x});
+}
+template <typename Op>
+Tensor binary(const Tensor &lhs, const Tensor &rhs) {
+  return elementwise(Op::kFunction, {lhs, rhs});
+}
 Tensor compare(Comparison comparison, const Tensor &lhs, const Tensor &rhs);
 Tensor select(const Tensor &condition, const Tensor &onTrue, const Tensor &onFalse);
 /// The result is never weak. A weak operand is converted from all its 64 bits, and raises if it is

@@ -302,8 +302,7 @@ Tensor updateSlice(Update mode, const Tensor &base, const Tensor &update, const 
   return applyOp(
       {"update_slice", {static_cast<int64_t>(mode), strides}, allStrong({base, update}), offsets},
       [&](ir::Builder &builder, auto values, auto sizes) {
-        return builder.updateSlice(static_cast<ir::Update>(mode), values[0], values[1], sizes,
-                                   strides);
+        return builder.updateSlice(mode, values[0], values[1], sizes, strides);
       });
 }
 
@@ -344,8 +343,7 @@ Tensor scatter(Update mode, const Tensor &base, const Tensor &update, const Tens
   llvm::append_range(operands, indices);
   return applyOp({"scatter", {static_cast<int64_t>(mode), axes}, allStrong(std::move(operands))},
                  [&](ir::Builder &builder, auto values, auto) {
-                   return builder.scatter(static_cast<ir::Update>(mode), values[0], values[1],
-                                          values.drop_front(2), axes);
+                   return builder.scatter(mode, values[0], values[1], values.drop_front(2), axes);
                  });
 }
 
@@ -367,7 +365,7 @@ Tensor reduce(Reduction kind, const Tensor &x, const Ints &axes) {
     return strong(x);
   return applyOp({"reduce", {static_cast<int64_t>(kind), axes}, {x}},
                  [&](ir::Builder &builder, auto values, auto) {
-                   return builder.reduce(static_cast<ir::Reduction>(kind), values[0], axes);
+                   return builder.reduce(kind, values[0], axes);
                  });
 }
 
@@ -379,7 +377,7 @@ Tensor argReduce(Reduction kind, const Tensor &x, int64_t axis) {
   checkAxis(axis, x.ndim());
   return applyOp({"arg_reduce", {static_cast<int64_t>(kind), axis}, {x}},
                  [&](ir::Builder &builder, auto values, auto) {
-                   return builder.argReduce(static_cast<ir::Reduction>(kind), values[0], axis);
+                   return builder.argReduce(kind, values[0], axis);
                  });
 }
 
@@ -388,7 +386,7 @@ Tensor cumulative(Reduction kind, const Tensor &x, int64_t axis) {
   checkAxis(axis, x.ndim());
   return applyOp({"cumulative", {static_cast<int64_t>(kind), axis}, {x}},
                  [&](ir::Builder &builder, auto values, auto) {
-                   return builder.cumulative(static_cast<ir::Reduction>(kind), values[0], axis);
+                   return builder.cumulative(kind, values[0], axis);
                  });
 }
 

@@ -14,14 +14,16 @@ namespace {
 
 std::string show(const Size &size) { return size.is_static() ? std::to_string(size.value()) : "?"; }
 
-Size traced(prim::Binary op, const Size &lhs, const Size &rhs) {
-  return Size::dynamic(prim::binary(op, lhs, rhs), Location::unknown());
+template <typename Op>
+Size traced(const Size &lhs, const Size &rhs) {
+  return Size::dynamic(prim::binary<Op>(lhs, rhs), Location::unknown());
 }
 
 /// `overflows` is one of LLVM's checked operations.
-Size exact(prim::Binary op, auto overflows, const char *symbol, const Size &lhs, const Size &rhs) {
+template <typename Op>
+Size exact(auto overflows, const char *symbol, const Size &lhs, const Size &rhs) {
   if (!lhs.is_static() || !rhs.is_static())
-    return traced(op, lhs, rhs);
+    return traced<Op>(lhs, rhs);
   int64_t result = 0;
   if (overflows(lhs.value(), rhs.value(), result))
     throw MemoryError(
@@ -62,19 +64,19 @@ int64_t Size::value(Location where) const {
 Size Size::plus(const Size &other) const {
   if (is(0) || other.is(0))
     return is(0) ? other : *this;
-  return exact(prim::Binary::Add, llvm::AddOverflow<int64_t>, "+", *this, other);
+  return exact<ir::AddOp>(llvm::AddOverflow<int64_t>, "+", *this, other);
 }
 
 Size Size::minus(const Size &other) const {
   if (other.is(0))
     return *this;
-  return exact(prim::Binary::Sub, llvm::SubOverflow<int64_t>, "-", *this, other);
+  return exact<ir::SubOp>(llvm::SubOverflow<int64_t>, "-", *this, other);
 }
 
 Size Size::times(const Size &other) const {
   if (is(1) || other.is(1))
     return is(1) ? other : *this;
-  return exact(prim::Binary::Mul, llvm::MulOverflow<int64_t>, "*", *this, other);
+  return exact<ir::MulOp>(llvm::MulOverflow<int64_t>, "*", *this, other);
 }
 
 Size Size::divided_by(const Size &other) const {
@@ -84,7 +86,7 @@ Size Size::divided_by(const Size &other) const {
     return times(other);
   if (is_static() && other.is_static())
     return llvm::divideFloorSigned(value_, other.value_);
-  return traced(prim::Binary::FloorDiv, *this, other);
+  return traced<ir::FloorDivOp>(*this, other);
 }
 
 Size Size::modulo(const Size &other) const { return minus(divided_by(other).times(other)); }
@@ -92,13 +94,13 @@ Size Size::modulo(const Size &other) const { return minus(divided_by(other).time
 Size Size::at_least(const Size &other) const {
   if (is_static() && other.is_static())
     return std::max(value_, other.value_);
-  return traced(prim::Binary::Max, *this, other);
+  return traced<ir::MaxOp>(*this, other);
 }
 
 Size Size::at_most(const Size &other) const {
   if (is_static() && other.is_static())
     return std::min(value_, other.value_);
-  return traced(prim::Binary::Min, *this, other);
+  return traced<ir::MinOp>(*this, other);
 }
 
 std::ostream &operator<<(std::ostream &out, const Size &size) { return out << show(size); }

@@ -2,6 +2,7 @@
 
 #pragma once
 
+#include "compiler/frontend/Ir.h"
 #include "compiler/frontend/Program.h"
 #include "compiler/frontend/TensorImpl.h"
 #include "dialect/Builder.h"
@@ -10,7 +11,6 @@
 
 namespace graphjit::detail {
 
-namespace ir = mlir::graph;
 using mlir::Value;
 using mlir::ValueRange;
 

@@ -197,13 +197,14 @@ Tensor scatterLeading(const Tensor &base, const Tensors &indices, const Tensor &
   flat::Tree steps{{prim::reshape(updates, rows)}};
   for (const Tensor &index : indices)
     steps.leaves.push_back(ravel(index));
-  prim::Binary op = combine == Combine::Mul   ? prim::Binary::Mul
-                    : combine == Combine::Max ? prim::Binary::Max
-                                              : prim::Binary::Min;
+  const ir::ScalarFunction &function = combine == Combine::Mul   ? ir::MulOp::kFunction
+                                       : combine == Combine::Max ? ir::MaxOp::kFunction
+                                                                 : ir::MinOp::kFunction;
   auto step = [&](const flat::Tree &carry, const flat::Tree &row) {
     Tensors place(row.leaves.begin() + 1, row.leaves.end());
     const Tensor &whole = carry.leaves.front();
-    Tensor combined = prim::binary(op, prim::gather(whole, place, axes), row.leaves.front());
+    Tensor combined =
+        prim::elementwise(function, {prim::gather(whole, place, axes), row.leaves.front()});
     return flat::Scanned({{prim::scatter(prim::Update::Set, whole, combined, place, axes)}}, {});
   };
   return flat::scan(step, {{base}}, steps).first.leaves.front();

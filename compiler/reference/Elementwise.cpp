@@ -10,9 +10,6 @@ namespace {
 // Floats
 //===----------------------------------------------------------------------===//
 
-/// Unary rules ignore `y`.
-using FloatRule = Real (*)(Real x, Real y);
-
 /// The quotient and the remainder of Python and NumPy, in the precision of T.
 template <typename T>
 std::pair<T, T> floorDivide(T x, T y) {
@@ -34,9 +31,9 @@ std::pair<T, T> floorDivide(T x, T y) {
 /// Arithmetic is done in T: double for f64, and otherwise float, which has so many more bits than
 /// f16 and bf16 that rounding twice is as rounding once. Elementary functions are done in `Real`.
 template <typename T>
-FloatRule floatRule(Operation *op) {
+FloatRule floatRule(StringRef name) {
 #define RULE(Op, result)                                                                           \
-  if (isa<Op>(op))                                                                                 \
+  if (name == Op::getOperationName())                                                              \
   return [](Real x, Real y) -> Real { return (result); }
   RULE(AddOp, T(x) + T(y));
   RULE(SubOp, T(x) - T(y));
@@ -108,9 +105,9 @@ uint64_t threefry(uint64_t key, uint64_t counter) {
   return uint64_t(high) << 32 | low;
 }
 
-IntegerRule integerRule(Operation *op) {
+IntegerRule integerRule(StringRef name) {
 #define RULE(Op, result)                                                                           \
-  if (isa<Op>(op))                                                                                 \
+  if (name == Op::getOperationName())                                                              \
   return [](Integer x, Integer y, int width) -> Integer { return (result); }
   RULE(AddOp, x + y);
   RULE(SubOp, x - y);
@@ -170,6 +167,8 @@ void convert(const Array &input, int64_t i, Type element, Array &result) {
 
 } // namespace
 
+FloatRule floatRuleOf(StringRef name) { return floatRule<double>(name); }
+
 bool computeElementwise(Operation *op, const Values &values, Array &result) {
   if (!op->hasTrait<Elementwise>())
     return false;
@@ -200,11 +199,12 @@ bool computeElementwise(Operation *op, const Values &values, Array &result) {
       result.copy(i, std::isnan(x.real(i)) || holds(wins, x.real(i), y.real(i)) ? x : y, i);
     });
   }
+  StringRef name = op->getName().getStringRef();
   if (isFloat(element)) {
-    FloatRule rule = element.isF64() ? floatRule<double>(op) : floatRule<float>(op);
+    FloatRule rule = element.isF64() ? floatRule<double>(name) : floatRule<float>(name);
     return rule && each([&](int64_t i) { result.setReal(i, rule(x.real(i), y.real(i))); });
   }
-  IntegerRule rule = integerRule(op);
+  IntegerRule rule = integerRule(name);
   int width = static_cast<int>(element.getIntOrFloatBitWidth());
   return rule &&
          each([&](int64_t i) { result.setInteger(i, rule(x.integer(i), y.integer(i), width)); });

@@ -22,6 +22,11 @@ std::string describe(ArrayRef<int64_t> shape);
 /// The shape of the result of `op`, unless it raises. This holds every check.
 std::variant<Shape, Refusal> checkOperands(Operation *op, const Values &values);
 
+/// Unary rules ignore `y`.
+using FloatRule = Real (*)(Real x, Real y);
+/// The rule for f64 of the scalar function `name`, or null. An elementary one is not yet rounded.
+FloatRule floatRuleOf(StringRef name);
+
 // Each fills the result of an op that passed its checks, which has at least one element. Each
 // returns false for an op that is not of its family.
 

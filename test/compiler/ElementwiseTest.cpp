@@ -219,6 +219,8 @@ TEST_P(Exact, Floats) {
     expect("sub", element, 2, of(std::minus()));
     expect("mul", element, 2, of(std::multiplies()));
     expect("div", element, 2, of(std::divides()));
+    expect("sqrt", element, 1,
+           of([=](F x, F) { return rounded(APFloat(std::sqrt(x.convertToDouble())), element); }));
     for (auto [name, mode] : {std::pair{"floor", APFloat::rmTowardNegative},
                               {"ceil", APFloat::rmTowardPositive},
                               {"trunc", APFloat::rmTowardZero},

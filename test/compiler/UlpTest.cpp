@@ -1,7 +1,11 @@
-// Measures the elementary functions against the C library's `long double` ones.
+// Measures the elementary functions against the interpreter's, which are the C library's
+// `long double` ones.
 
+#include "compiler/reference/Rules.h"
 #include "test/compiler/ElementwiseKernels.h"
+#include "test/fuzz/Functions.h"
 
+#include "llvm/ADT/StringSwitch.h"
 #include "llvm/Support/FormatVariadic.h"
 
 #include <bit>
@@ -12,27 +16,20 @@
 namespace mlir::graph::testing {
 namespace {
 
-using Real = long double;
+using reference::Real;
 
-struct Function {
-  const char *name;
-  /// The function varies most within this distance of zero, in f32. In f64 the same or 8 times it.
-  double reach;
-  Real (*unary)(Real) = nullptr;
-  Real (*binary)(Real, Real) = nullptr;
-};
-
-Real logistic(Real x) { return 1 / (1 + expl(-x)); }
-
-const Function functions[] = {
-    {"exp", 105, expl},        {"expm1", 90, expm1l},        {"log", 4, logl},
-    {"log1p", 3, log1pl},      {"log2", 4, log2l},           {"log10", 4, log10l},
-    {"sqrt", 4, sqrtl},        {"logistic", 105, logistic},  {"erf", 4.5, erfl},
-    {"sin", 1e5, sinl},        {"cos", 1e5, cosl},           {"tan", 1e5, tanl},
-    {"asin", 1, asinl},        {"acos", 1, acosl},           {"atan", 4, atanl},
-    {"sinh", 90, sinhl},       {"cosh", 90, coshl},          {"tanh", 10, tanhl},
-    {"asinh", 4, asinhl},      {"acosh", 4, acoshl},         {"atanh", 1, atanhl},
-    {"pow", 4, nullptr, powl}, {"atan2", 4, nullptr, atan2l}};
+/// The function varies most within this distance of zero, in f32. In f64 the same or 8 times it.
+double reachOf(const ScalarFunction &function) {
+  return llvm::StringSwitch<double>(function.name.drop_front(strlen("graph.")))
+      .Cases({"asin", "acos", "atanh"}, 1)
+      .Case("log1p", 3)
+      .Case("erf", 4.5)
+      .Case("tanh", 10)
+      .Cases({"expm1", "sinh", "cosh"}, 90)
+      .Cases({"exp", "logistic"}, 105)
+      .Cases({"sin", "cos", "tan"}, 1e5)
+      .Default(4);
+}
 
 template <typename T>
 struct Format {
@@ -76,7 +73,7 @@ struct Format {
     return bits;
   }
 
-  static uint64_t draw(const Function &function, std::mt19937_64 &random) {
+  static uint64_t draw(double reach, std::mt19937_64 &random) {
     Real unit = static_cast<Real>(static_cast<int64_t>(random())) * 0x1p-63;
     Real tiny = ldexpl(unit, -static_cast<int>(random() % Limits::digits));
     switch (random() % 8) {
@@ -84,9 +81,9 @@ struct Format {
     case 1:
       return static_cast<Bits>(random());
     case 2:
-      return bitsOf(unit * function.reach);
+      return bitsOf(unit * reach);
     case 3:
-      return bitsOf(unit * function.reach * (sizeof(T) == 4 ? 0.25 : 8));
+      return bitsOf(unit * reach * (sizeof(T) == 4 ? 0.25 : 8));
     case 4:
       return bitsOf(unit * 2);
     case 5:
@@ -98,25 +95,26 @@ struct Format {
     }
   }
 
-  static std::vector<Column> sample(const Function &function, size_t count) {
+  static std::vector<Column> sample(const ScalarFunction &function, size_t count) {
     std::mt19937_64 random(1);
+    double reach = reachOf(function);
     Column xs, ys, special = edges();
     for (uint64_t x : special)
-      for (uint64_t y : function.binary ? special : Column{0}) {
+      for (uint64_t y : function.arity == 2 ? special : Column{0}) {
         xs.push_back(x);
         ys.push_back(y);
       }
     for (size_t i = 0; i < count; ++i) {
-      xs.push_back(draw(function, random));
-      ys.push_back(draw(function, random));
+      xs.push_back(draw(reach, random));
+      ys.push_back(draw(reach, random));
       // Most random powers are 0, 1 or infinite, so half are aimed at the range of the type.
-      if (function.binary == powl && i % 2 == 0) {
+      if (function.name == PowOp::getOperationName() && i % 2 == 0) {
         Real exponent = (static_cast<Real>(random()) * 0x1p-63 - 1) * log2l(Limits::denorm_min());
         Real y = exponent / log2l(fabsl(valueOf(xs.back())));
         ys.back() = bitsOf(valueOf(xs.back()) < 0 ? roundl(y) : y);
       }
     }
-    return function.binary ? std::vector{xs, ys} : std::vector<Column>{xs};
+    return function.arity == 2 ? std::vector{xs, ys} : std::vector<Column>{xs};
   }
 };
 
@@ -135,23 +133,25 @@ protected:
     std::vector<std::unique_ptr<ElementwiseKernels>> processors;
     for (const std::string &name : names) {
       auto &kernels = processors.emplace_back(new ElementwiseKernels(*context, name));
-      for (const Function &function : functions)
-        kernels->add(SmallVector<Type>(function.binary ? 2 : 1, F::type(*context)),
+      for (const ScalarFunction &function : functions)
+        kernels->add(SmallVector<Type>(function.arity, F::type(*context)),
                      name == "host" ? SmallVector<int64_t>{16, 1, 3, 19}
                                     : SmallVector<int64_t>{8, 1},
                      [&](Builder &b, ValueRange operands) {
-                       return b.elementwise(std::string("graph.") + function.name, operands);
+                       return b.elementwise(function.name, operands);
                      });
       ASSERT_NO_FATAL_FAILURE(kernels->compile());
     }
     for (auto [index, function] : llvm::enumerate(functions)) {
       std::vector<Column> operands = F::sample(function, count);
+      reference::FloatRule rule = reference::floatRuleOf(function.name);
+      ASSERT_TRUE(rule) << "add " << function.name.str()
+                        << " to compiler/reference/Elementwise.cpp";
       std::vector<Real> exact;
       for (auto [x, y] : llvm::zip(operands.front(), operands.back()))
-        exact.push_back(function.binary ? function.binary(F::valueOf(x), F::valueOf(y))
-                                        : function.unary(F::valueOf(x)));
+        exact.push_back(rule(F::valueOf(x), F::valueOf(y)));
       for (auto [name, kernels] : llvm::zip(names, processors)) {
-        SCOPED_TRACE(name + " " + function.name);
+        SCOPED_TRACE(name + " " + function.name.str());
         Column got = kernels->run(index, operands);
         std::vector<double> errors(got.size());
         for (size_t i = 0; i < got.size(); ++i)
@@ -190,6 +190,8 @@ protected:
   }
 
   std::unique_ptr<MLIRContext> context = createContext();
+  SmallVector<ScalarFunction> functions =
+      llvm::filter_to_vector(fuzz::scalarFunctions(), std::mem_fn(&ScalarFunction::isElementary));
 };
 
 /// Also prints the rows of the table in docs/numerics.md, for which `ULP_ARGUMENTS` is a million.
@@ -197,8 +199,8 @@ TEST_F(Ulp, EveryFunctionIsWithinFour) {
   const char *asked = std::getenv("ULP_ARGUMENTS");
   size_t count = asked ? std::stoul(asked) : 4000;
   std::vector<std::string> rows;
-  for (const Function &function : functions)
-    rows.push_back(llvm::formatv("| `{0}` |", function.name));
+  for (const ScalarFunction &function : functions)
+    rows.push_back(llvm::formatv("| `{0}` |", function.name.drop_front(strlen("graph."))));
   measure<float>(count, rows);
   measure<double>(count, rows);
   for (const std::string &row : rows)
@@ -220,7 +222,7 @@ TEST_F(Ulp, ConstantExponentsKeepTheBound) {
       return PowOp::create(b, operands[0], b.scalar(type, y));
     });
   ASSERT_NO_FATAL_FAILURE(kernels.compile());
-  Column xs = F::sample({"pow", 4, logl}, 4000)[0];
+  Column xs = F::sample(LogOp::kFunction, 4000)[0];
   for (auto [index, y] : llvm::enumerate(exponents)) {
     Column got = kernels.run(index, {xs, Column(xs.size(), F::bitsOf(y))});
     for (auto [x, power] : llvm::zip(xs, got))

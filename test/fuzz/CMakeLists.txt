@@ -1,9 +1,9 @@
 # Other tests of the compiler call programs as the fuzzer does.
-add_library(graphjit-test-run STATIC Inputs.cpp Run.cpp)
+add_library(graphjit-test-run STATIC Functions.cpp Inputs.cpp Judge.cpp Oracle.cpp Run.cpp)
 target_link_libraries(graphjit-test-run PUBLIC graphjit-driver)
 
-add_executable(graph-fuzz ControlSteps.cpp Generator.cpp Judge.cpp Main.cpp Oracle.cpp Shrink.cpp
-                          Transforms.cpp ValueSteps.cpp)
+add_executable(graph-fuzz ControlSteps.cpp Generator.cpp Main.cpp Shrink.cpp Transforms.cpp
+                          ValueSteps.cpp)
 target_link_libraries(graph-fuzz PRIVATE graphjit-test-run)
 
 foreach(target graphjit-test-run graph-fuzz)

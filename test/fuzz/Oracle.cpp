@@ -3,6 +3,7 @@
 #include "compiler/reference/Rules.h"
 #include "dialect/Builder.h"
 #include "runtime/core/Elements.h"
+#include "test/fuzz/Functions.h"
 
 #include "llvm/Support/Format.h"
 #include "llvm/Support/FormatVariadic.h"
@@ -17,13 +18,6 @@ using reference::Real;
 
 /// The 4 that are allowed, and the rounding of the reference.
 constexpr int64_t kUlps = 5;
-
-bool isElementary(Operation *op) {
-  return isa_and_present<ExpOp, Expm1Op, LogOp, Log1pOp, Log2Op, Log10Op, LogisticOp, ErfOp, SinOp,
-                         CosOp, TanOp, AsinOp, AcosOp, AtanOp, SinhOp, CoshOp, TanhOp, AsinhOp,
-                         AcoshOp, AtanhOp, PowOp, Atan2Op>(op) &&
-         isFloat(elementOf(op->getResult(0)));
-}
 
 /// How `op` combines floats, if it does.
 std::optional<Reduction> reductionOf(Operation *op) {

@@ -2,15 +2,30 @@
 
 #include "test/fuzz/Generator.h"
 
+#include "compiler/reference/Rules.h"
 #include "dialect/Shapes.h"
+#include "test/fuzz/Functions.h"
+
+#include <cmath>
 
 namespace mlir::graph::fuzz {
-
-static std::string opName(StringRef mnemonic) { return ("graph." + mnemonic).str(); }
 
 //===----------------------------------------------------------------------===//
 // Elementwise ops
 //===----------------------------------------------------------------------===//
+
+/// The name of an op that has one right answer for `element`. Half the time it is one of `usual`,
+/// if that takes `element`.
+static StringRef anyExact(Dice &dice, unsigned arity, Type element,
+                          ArrayRef<ScalarFunction> usual) {
+  if (ScalarFunction function = dice.among(usual); dice.chance(0.5) && function.takes(element))
+    return function.name;
+  auto suits = [&](const ScalarFunction &function) {
+    return function.arity == arity && function.takes(element) &&
+           !(function.isElementary && isFloat(element));
+  };
+  return dice.among(llvm::filter_to_vector(scalarFunctions(), suits)).name;
+}
 
 Value Generator::positive(Value value) {
   return b.add(smooth ? b.mul(value, value) : b.unary<AbsOp>(value), number(value, 0.5));
@@ -34,36 +49,24 @@ Value Generator::partner(const Item &item) {
 
 void Generator::unary() {
   Item x = pick();
-  StringRef name = "not";
-  if (isFloat(x.element()))
-    name = dice.among({"neg", "abs", "neg", "abs", "floor", "ceil", "trunc", "round", "sqrt"});
-  else if (isInteger(x.element()))
-    name = dice.among({"neg", "abs", "not"});
-  if (name == "sqrt" && (smooth || dice.chance(0.9)))
+  StringRef name = anyExact(dice, 1, x.element(), {NegOp::kFunction, AbsOp::kFunction});
+  if (name == "graph.sqrt" && (smooth || dice.chance(0.9)))
     x.value = positive(x.value);
-  add(b.elementwise(opName(name), x.value), x.shape);
+  add(b.elementwise(name, x.value), x.shape);
 }
 
 Value Generator::arithmetic(const Item &lhs, Value rhs) {
   Type element = lhs.element();
-  StringRef name = dice.among({"add", "add", "sub", "mul", "max", "min"});
-  if (isBool(element))
-    name = dice.among({"and", "or", "xor", "xor", "max", "min"});
-  else if (isFloat(element) && dice.chance(0.2))
-    name = dice.among({"div", "div", "floor_div", "mod"});
-  else if (isRandomBits(element) && dice.chance(0.3))
-    name = "hash";
-  else if (isInteger(element) && dice.chance(0.4))
-    name = dice.among({"and", "or", "xor", "shl", "shr", "floor_div", "mod", "pow"});
-
-  bool divides = name == "div" || name == "floor_div" || name == "mod";
+  StringRef name =
+      anyExact(dice, 2, element, {AddOp::kFunction, SubOp::kFunction, MulOp::kFunction});
+  bool divides = name == "graph.div" || name == "graph.floor_div" || name == "graph.mod";
   if (divides && smooth)
     rhs = positive(rhs);
   else if (divides && (isFloat(element) ? dice.chance(0.9) : !fault()))
     rhs = b.select(b.compare(Comparison::Eq, rhs, number(rhs, 0)), number(rhs, 3), rhs);
-  else if (name == "pow" && !fault())
+  else if (name == "graph.pow" && !fault())
     rhs = b.binary<MaxOp>(rhs, number(rhs, 0));
-  return b.elementwise(opName(name), {lhs.value, rhs});
+  return b.elementwise(name, {lhs.value, rhs});
 }
 
 void Generator::binary() {
@@ -71,16 +74,22 @@ void Generator::binary() {
   add(arithmetic(x, dice.chance(0.2) ? make(x.element(), {}) : partner(x)), x.shape);
 }
 
+enum Domain : uint8_t { Any, Positive, Unit, AboveOne };
+
+/// Where the first operand of an elementary function gives a number, with no pole or cut nearby.
+static Domain smoothDomainOf(StringRef name) {
+  auto isDefinedAt = [&](double x) { return std::isfinite(reference::floatRuleOf(name)(x, 0.5)); };
+  if (!isDefinedAt(0.5))
+    return AboveOne;
+  if (!isDefinedAt(2) || name == "graph.tan")
+    return Unit;
+  return !isDefinedAt(-2) || name == "graph.atan2" ? Positive : Any;
+}
+
 void Generator::elementary() {
-  enum Domain : uint8_t { Any, Positive, Unit, AboveOne };
-  static constexpr std::pair<StringLiteral, Domain> functions[] = {
-      {"exp", Any},       {"expm1", Any},      {"log", Positive},   {"log1p", Positive},
-      {"log2", Positive}, {"log10", Positive}, {"logistic", Any},   {"erf", Any},
-      {"sin", Any},       {"cos", Any},        {"tan", Unit},       {"asin", Unit},
-      {"acos", Unit},     {"atan", Any},       {"sinh", Any},       {"cosh", Any},
-      {"tanh", Any},      {"asinh", Any},      {"acosh", AboveOne}, {"atanh", Unit},
-      {"pow", Positive},  {"atan2", Positive}};
-  auto [name, domain] = dice.among(functions);
+  ScalarFunction function = dice.among(
+      llvm::filter_to_vector(scalarFunctions(), std::mem_fn(&ScalarFunction::isElementary)));
+  Domain domain = smoothDomainOf(function.name);
   Item x = pick(0, isFloat);
   SmallVector<Value> operands{x.value};
   if (domain != Any && (smooth || dice.chance(0.8))) {
@@ -89,9 +98,9 @@ void Generator::elementary() {
                   : domain == Unit   ? b.div(x.value, large)
                                      : large;
   }
-  if (name == "pow" || name == "atan2")
+  if (function.arity == 2)
     operands.push_back(like(x));
-  Value result = b.elementwise(opName(name), operands);
+  Value result = b.elementwise(function.name, operands);
   if (!smooth && depth == 0 && dice.chance(0.3))
     approximate.push_back(result);
   else

@@ -20,9 +20,6 @@ Expr portable(ImplicitLocOpBuilder &b, Value value) {
   return {b, baseline, value};
 }
 
-/// False is less than true, so the boolean counts as unsigned.
-bool isSigned(Type element) { return !isBool(element) && !element.isUnsignedInteger(); }
-
 Expr less(Expr x, Expr y, Type element) { return isSigned(element) ? x < y : below(x, y); }
 
 Expr compare(Comparison comparison, Type element, Expr x, Expr y) {
@@ -143,7 +140,10 @@ private:
         .Case([&](AsinhOp) { return call(math::asinh); })
         .Case([&](AcoshOp) { return call(math::acosh); })
         .Case([&](AtanhOp) { return call(math::atanh); })
-        .DefaultUnreachable("not an elementwise op");
+        .Default([&](Operation *) -> Expr {
+          llvm::reportFatalInternalError("add " + op->getName().getStringRef() +
+                                         " to compiler/codegen/common/Elementwise.cpp");
+        });
   }
 
   Expr call(Expr (*function)(Expr)) {

@@ -140,7 +140,7 @@ Tree switch_(const Tensor &index, const std::vector<Branch> &branches, Location 
     if (index.dtype() != uint64)
       return prim::convert(index, int64);
     Tensor last = prim::integer(uint64, std::ssize(branches) - 1);
-    return prim::convert(prim::binary(prim::Binary::Min, index, last), int64);
+    return prim::convert(prim::binary<ir::MinOp>(index, last), int64);
   };
   return branch(scope, selector, branches);
 }

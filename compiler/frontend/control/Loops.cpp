@@ -125,7 +125,7 @@ std::vector<Tensor> traceLoop(Trace &trace, const Loop &loop, const Tree &init, 
     if (loop.holds)
       yielded.push_back(truthOf(loop.holds(withLeaves(init, trip.first.leaves))));
     if (carriesCounter)
-      yielded.push_back(prim::binary(prim::Binary::Add, counter, 1));
+      yielded.push_back(prim::binary<ir::AddOp>(counter, 1));
     llvm::append_range(yielded, trip.first.leaves);
     rows = std::move(trip.second);
     checkLeaves(rows);
@@ -167,7 +167,6 @@ Size countTrips(const Size &start, const Size &stop, const Size &step) {
     return static_cast<int64_t>(std::clamp<__int128>(count, 0, kMost));
   }
 
-  using enum prim::Binary;
   using prim::binary;
   using prim::compare;
   if (!step.is_static())
@@ -177,12 +176,13 @@ Size countTrips(const Size &start, const Size &stop, const Size &step) {
   Tensor rises = compare(prim::Comparison::Gt, step, 0);
   Tensor low = prim::select(rises, start, stop);
   Tensor high = prim::select(rises, stop, start);
-  Tensor distance = prim::bitcast(binary(Sub, high, low), uint64);
-  Tensor stride = prim::bitcast(prim::unary(prim::Unary::Abs, step), uint64);
-  Tensor last = binary(FloorDiv, binary(Sub, distance, prim::integer(uint64, 1)), stride);
-  last = prim::bitcast(binary(Min, last, prim::integer(uint64, kMost - 1)), int64);
+  Tensor distance = prim::bitcast(binary<ir::SubOp>(high, low), uint64);
+  Tensor stride = prim::bitcast(prim::unary<ir::AbsOp>(step), uint64);
+  Tensor last =
+      binary<ir::FloorDivOp>(binary<ir::SubOp>(distance, prim::integer(uint64, 1)), stride);
+  last = prim::bitcast(binary<ir::MinOp>(last, prim::integer(uint64, kMost - 1)), int64);
   return Size::dynamic(
-      prim::select(compare(prim::Comparison::Lt, low, high), binary(Add, last, 1), 0));
+      prim::select(compare(prim::Comparison::Lt, low, high), binary<ir::AddOp>(last, 1), 0));
 }
 
 /// The first size of all leaves of `xs`: static if one of them is.

@@ -1,5 +1,6 @@
 #include "compiler/frontend/drawing/Diagram.h"
 
+#include "compiler/frontend/Ir.h"
 #include "compiler/frontend/jit/GraphState.h"
 #include "dialect/Boundary.h"
 #include "dialect/Devices.h"
@@ -13,7 +14,6 @@
 namespace graphjit::detail {
 namespace {
 
-namespace ir = mlir::graph;
 using mlir::Operation;
 using mlir::Value;
 using Box = Diagram::Box;

@@ -8,59 +8,63 @@
 namespace graphjit {
 
 using namespace detail;
-using prim::Binary;
 using prim::Comparison;
-using prim::Unary;
 
 namespace {
 
 using Pair = std::pair<Tensor, Tensor>;
 
-Tensor binary(Binary op, const Pair &operands) {
+template <typename Op>
+Tensor binary(const Pair &operands) {
   Tensors stretched = stretchOperands({operands.first, operands.second});
-  return prim::binary(op, stretched[0], stretched[1]);
+  return prim::binary<Op>(stretched[0], stretched[1]);
 }
 
-Tensor floatUnary(const char *name, Unary op, const Operand &x) {
+template <typename Op>
+Tensor floatUnary(const char *name, const Operand &x) {
   OpScope scope(name, x.where);
-  return prim::unary(op, asFloat(x.tensor));
+  return prim::unary<Op>(asFloat(x.tensor));
 }
 
-Tensor rounding(const char *name, Unary op, const Operand &x) {
+template <typename Op>
+Tensor rounding(const char *name, const Operand &x) {
   OpScope scope(name, x.where);
-  return is_floating(x.tensor.dtype()) ? prim::unary(op, x.tensor) : x.tensor;
+  return is_floating(x.tensor.dtype()) ? prim::unary<Op>(x.tensor) : x.tensor;
 }
 
-/// An op that is `onBooleans` for booleans.
-Tensor arithmetic(const char *name, Binary op, Binary onBooleans, const Operand &lhs,
-                  const Operand &rhs) {
+/// An op that is `OnBooleans` for booleans.
+template <typename Op, typename OnBooleans>
+Tensor arithmetic(const char *name, const Operand &lhs, const Operand &rhs) {
   OpScope scope(name, lhs.where);
   Pair operands = unify(lhs.tensor, rhs.tensor);
-  return binary(operands.first.dtype() == bool_ ? onBooleans : op, operands);
+  return operands.first.dtype() == bool_ ? binary<OnBooleans>(operands) : binary<Op>(operands);
 }
 
 /// An op that takes booleans as int8, as NumPy does.
-Tensor numeric(const char *name, Binary op, const Operand &lhs, const Operand &rhs) {
+template <typename Op>
+Tensor numeric(const char *name, const Operand &lhs, const Operand &rhs) {
   OpScope scope(name, lhs.where);
   auto [x, y] = unify(lhs.tensor, rhs.tensor);
   if (x.dtype() == bool_)
-    return binary(op, {x.astype(int8), y.astype(int8)});
-  return binary(op, {x, y});
+    return binary<Op>({x.astype(int8), y.astype(int8)});
+  return binary<Op>({x, y});
 }
 
-Tensor bitwise(const char *name, Binary op, const Operand &lhs, const Operand &rhs) {
+template <typename Op>
+Tensor bitwise(const char *name, const Operand &lhs, const Operand &rhs) {
   OpScope scope(name, lhs.where);
   if (is_floating(result_type({lhs.tensor, rhs.tensor})))
     fail<TypeError>("needs booleans or integers that have a common dtype, not ", lhs.tensor.dtype(),
                     " and ", rhs.tensor.dtype(), "; convert with astype");
-  if (op == Binary::Shl || op == Binary::Shr)
-    return numeric(name, op, lhs, rhs);
-  return binary(op, unify(lhs.tensor, rhs.tensor));
+  if (llvm::is_one_of<Op, ir::ShlOp, ir::ShrOp>::value)
+    return numeric<Op>(name, lhs, rhs);
+  return binary<Op>(unify(lhs.tensor, rhs.tensor));
 }
 
-Tensor logical(const char *name, Binary op, const Operand &lhs, const Operand &rhs) {
+template <typename Op>
+Tensor logical(const char *name, const Operand &lhs, const Operand &rhs) {
   OpScope scope(name, lhs.where);
-  return binary(op, {asBool(lhs.tensor), asBool(rhs.tensor)});
+  return binary<Op>({asBool(lhs.tensor), asBool(rhs.tensor)});
 }
 
 Tensor comparePromoted(Comparison comparison, const Tensor &lhs, const Tensor &rhs) {
@@ -101,75 +105,75 @@ Pair ordered(const Tensor &x, const Tensor &y) {
 
 } // namespace
 
-Tensor sqrt(const Operand &x) { return floatUnary("sqrt", Unary::Sqrt, x); }
-Tensor exp(const Operand &x) { return floatUnary("exp", Unary::Exp, x); }
-Tensor expm1(const Operand &x) { return floatUnary("expm1", Unary::Expm1, x); }
-Tensor log(const Operand &x) { return floatUnary("log", Unary::Log, x); }
-Tensor log1p(const Operand &x) { return floatUnary("log1p", Unary::Log1p, x); }
-Tensor log2(const Operand &x) { return floatUnary("log2", Unary::Log2, x); }
-Tensor log10(const Operand &x) { return floatUnary("log10", Unary::Log10, x); }
-Tensor sigmoid(const Operand &x) { return floatUnary("sigmoid", Unary::Logistic, x); }
-Tensor erf(const Operand &x) { return floatUnary("erf", Unary::Erf, x); }
-Tensor sin(const Operand &x) { return floatUnary("sin", Unary::Sin, x); }
-Tensor cos(const Operand &x) { return floatUnary("cos", Unary::Cos, x); }
-Tensor tan(const Operand &x) { return floatUnary("tan", Unary::Tan, x); }
-Tensor asin(const Operand &x) { return floatUnary("asin", Unary::Asin, x); }
-Tensor acos(const Operand &x) { return floatUnary("acos", Unary::Acos, x); }
-Tensor atan(const Operand &x) { return floatUnary("atan", Unary::Atan, x); }
-Tensor sinh(const Operand &x) { return floatUnary("sinh", Unary::Sinh, x); }
-Tensor cosh(const Operand &x) { return floatUnary("cosh", Unary::Cosh, x); }
-Tensor tanh(const Operand &x) { return floatUnary("tanh", Unary::Tanh, x); }
-Tensor asinh(const Operand &x) { return floatUnary("asinh", Unary::Asinh, x); }
-Tensor acosh(const Operand &x) { return floatUnary("acosh", Unary::Acosh, x); }
-Tensor atanh(const Operand &x) { return floatUnary("atanh", Unary::Atanh, x); }
+Tensor sqrt(const Operand &x) { return floatUnary<ir::SqrtOp>("sqrt", x); }
+Tensor exp(const Operand &x) { return floatUnary<ir::ExpOp>("exp", x); }
+Tensor expm1(const Operand &x) { return floatUnary<ir::Expm1Op>("expm1", x); }
+Tensor log(const Operand &x) { return floatUnary<ir::LogOp>("log", x); }
+Tensor log1p(const Operand &x) { return floatUnary<ir::Log1pOp>("log1p", x); }
+Tensor log2(const Operand &x) { return floatUnary<ir::Log2Op>("log2", x); }
+Tensor log10(const Operand &x) { return floatUnary<ir::Log10Op>("log10", x); }
+Tensor sigmoid(const Operand &x) { return floatUnary<ir::LogisticOp>("sigmoid", x); }
+Tensor erf(const Operand &x) { return floatUnary<ir::ErfOp>("erf", x); }
+Tensor sin(const Operand &x) { return floatUnary<ir::SinOp>("sin", x); }
+Tensor cos(const Operand &x) { return floatUnary<ir::CosOp>("cos", x); }
+Tensor tan(const Operand &x) { return floatUnary<ir::TanOp>("tan", x); }
+Tensor asin(const Operand &x) { return floatUnary<ir::AsinOp>("asin", x); }
+Tensor acos(const Operand &x) { return floatUnary<ir::AcosOp>("acos", x); }
+Tensor atan(const Operand &x) { return floatUnary<ir::AtanOp>("atan", x); }
+Tensor sinh(const Operand &x) { return floatUnary<ir::SinhOp>("sinh", x); }
+Tensor cosh(const Operand &x) { return floatUnary<ir::CoshOp>("cosh", x); }
+Tensor tanh(const Operand &x) { return floatUnary<ir::TanhOp>("tanh", x); }
+Tensor asinh(const Operand &x) { return floatUnary<ir::AsinhOp>("asinh", x); }
+Tensor acosh(const Operand &x) { return floatUnary<ir::AcoshOp>("acosh", x); }
+Tensor atanh(const Operand &x) { return floatUnary<ir::AtanhOp>("atanh", x); }
 
-Tensor floor(const Operand &x) { return rounding("floor", Unary::Floor, x); }
-Tensor ceil(const Operand &x) { return rounding("ceil", Unary::Ceil, x); }
-Tensor trunc(const Operand &x) { return rounding("trunc", Unary::Trunc, x); }
-Tensor round(const Operand &x) { return rounding("round", Unary::Round, x); }
+Tensor floor(const Operand &x) { return rounding<ir::FloorOp>("floor", x); }
+Tensor ceil(const Operand &x) { return rounding<ir::CeilOp>("ceil", x); }
+Tensor trunc(const Operand &x) { return rounding<ir::TruncOp>("trunc", x); }
+Tensor round(const Operand &x) { return rounding<ir::RoundOp>("round", x); }
 
 Tensor add(const Operand &lhs, const Operand &rhs) {
-  return arithmetic("add", Binary::Add, Binary::Or, lhs, rhs);
+  return arithmetic<ir::AddOp, ir::OrOp>("add", lhs, rhs);
 }
 Tensor multiply(const Operand &lhs, const Operand &rhs) {
-  return arithmetic("multiply", Binary::Mul, Binary::And, lhs, rhs);
+  return arithmetic<ir::MulOp, ir::AndOp>("multiply", lhs, rhs);
 }
 Tensor maximum(const Operand &lhs, const Operand &rhs) {
-  return arithmetic("maximum", Binary::Max, Binary::Or, lhs, rhs);
+  return arithmetic<ir::MaxOp, ir::OrOp>("maximum", lhs, rhs);
 }
 Tensor minimum(const Operand &lhs, const Operand &rhs) {
-  return arithmetic("minimum", Binary::Min, Binary::And, lhs, rhs);
+  return arithmetic<ir::MinOp, ir::AndOp>("minimum", lhs, rhs);
 }
 Tensor floor_divide(const Operand &lhs, const Operand &rhs) {
-  return numeric("floor_divide", Binary::FloorDiv, lhs, rhs);
+  return numeric<ir::FloorDivOp>("floor_divide", lhs, rhs);
 }
 Tensor remainder(const Operand &lhs, const Operand &rhs) {
-  return numeric("remainder", Binary::Mod, lhs, rhs);
+  return numeric<ir::ModOp>("remainder", lhs, rhs);
 }
 
 Tensor bitwise_and(const Operand &lhs, const Operand &rhs) {
-  return bitwise("bitwise_and", Binary::And, lhs, rhs);
+  return bitwise<ir::AndOp>("bitwise_and", lhs, rhs);
 }
 Tensor bitwise_or(const Operand &lhs, const Operand &rhs) {
-  return bitwise("bitwise_or", Binary::Or, lhs, rhs);
+  return bitwise<ir::OrOp>("bitwise_or", lhs, rhs);
 }
 Tensor bitwise_xor(const Operand &lhs, const Operand &rhs) {
-  return bitwise("bitwise_xor", Binary::Xor, lhs, rhs);
+  return bitwise<ir::XorOp>("bitwise_xor", lhs, rhs);
 }
 Tensor bitwise_left_shift(const Operand &lhs, const Operand &rhs) {
-  return bitwise("bitwise_left_shift", Binary::Shl, lhs, rhs);
+  return bitwise<ir::ShlOp>("bitwise_left_shift", lhs, rhs);
 }
 Tensor bitwise_right_shift(const Operand &lhs, const Operand &rhs) {
-  return bitwise("bitwise_right_shift", Binary::Shr, lhs, rhs);
+  return bitwise<ir::ShrOp>("bitwise_right_shift", lhs, rhs);
 }
 Tensor logical_and(const Operand &lhs, const Operand &rhs) {
-  return logical("logical_and", Binary::And, lhs, rhs);
+  return logical<ir::AndOp>("logical_and", lhs, rhs);
 }
 Tensor logical_or(const Operand &lhs, const Operand &rhs) {
-  return logical("logical_or", Binary::Or, lhs, rhs);
+  return logical<ir::OrOp>("logical_or", lhs, rhs);
 }
 Tensor logical_xor(const Operand &lhs, const Operand &rhs) {
-  return logical("logical_xor", Binary::Xor, lhs, rhs);
+  return logical<ir::XorOp>("logical_xor", lhs, rhs);
 }
 
 Tensor equal(const Operand &lhs, const Operand &rhs) {
@@ -195,12 +199,12 @@ Tensor subtract(const Operand &lhs, const Operand &rhs) {
   OpScope scope("subtract", lhs.where);
   Pair operands = unify(lhs.tensor, rhs.tensor);
   refuseBooleans(operands.first, "logical_xor");
-  return binary(Binary::Sub, operands);
+  return binary<ir::SubOp>(operands);
 }
 
 Tensor divide(const Operand &lhs, const Operand &rhs) {
   OpScope scope("divide", lhs.where);
-  return binary(Binary::Div, unifyAsFloats(lhs.tensor, rhs.tensor));
+  return binary<ir::DivOp>(unifyAsFloats(lhs.tensor, rhs.tensor));
 }
 
 Tensor pow(const Operand &lhs, const Operand &rhs) {
@@ -209,12 +213,12 @@ Tensor pow(const Operand &lhs, const Operand &rhs) {
     Tensor base = unify(lhs.tensor, rhs.tensor).first;
     return base * base;
   }
-  return numeric("pow", Binary::Pow, lhs, rhs);
+  return numeric<ir::PowOp>("pow", lhs, rhs);
 }
 
 Tensor atan2(const Operand &lhs, const Operand &rhs) {
   OpScope scope("atan2", lhs.where);
-  return binary(Binary::Atan2, unifyAsFloats(lhs.tensor, rhs.tensor));
+  return binary<ir::Atan2Op>(unifyAsFloats(lhs.tensor, rhs.tensor));
 }
 
 Tensor hypot(const Operand &lhs, const Operand &rhs) {
@@ -257,12 +261,12 @@ Tensor conj(const Operand &x) { return x.tensor; }
 Tensor negative(const Operand &x) {
   OpScope scope("negative", x.where);
   refuseBooleans(x.tensor, "logical_not");
-  return prim::unary(Unary::Neg, x.tensor);
+  return prim::unary<ir::NegOp>(x.tensor);
 }
 
 Tensor abs(const Operand &x) {
   OpScope scope("abs", x.where);
-  return x.tensor.dtype() == bool_ ? x.tensor : prim::unary(Unary::Abs, x.tensor);
+  return x.tensor.dtype() == bool_ ? x.tensor : prim::unary<ir::AbsOp>(x.tensor);
 }
 
 Tensor sign(const Operand &x) {
@@ -277,7 +281,7 @@ Tensor sign(const Operand &x) {
 
 Tensor square(const Operand &x) {
   OpScope scope("square", x.where);
-  return numeric("square", Binary::Mul, x, x);
+  return numeric<ir::MulOp>("square", x, x);
 }
 
 Tensor reciprocal(const Operand &x) {
@@ -317,14 +321,14 @@ Tensor signbit(const Operand &x) {
 
 Tensor logical_not(const Operand &x) {
   OpScope scope("logical_not", x.where);
-  return prim::unary(Unary::Not, asBool(x.tensor));
+  return prim::unary<ir::NotOp>(asBool(x.tensor));
 }
 
 Tensor bitwise_invert(const Operand &x) {
   OpScope scope("bitwise_invert", x.where);
   if (is_floating(x.tensor.dtype()))
     fail<TypeError>("needs booleans or integers, not ", x.tensor.dtype(), "; convert with astype");
-  return prim::unary(Unary::Not, x.tensor);
+  return prim::unary<ir::NotOp>(x.tensor);
 }
 
 Tensor where(const Operand &condition, const Operand &if_true, const Operand &if_false) {

@@ -170,7 +170,7 @@ Tensor detail::asIndex(const Tensor &x, const char *what) {
     fail<TypeError>(what, " must be integers, not ", prim::describe(x), "; convert with astype");
   if (x.dtype() != uint64)
     return prim::convert(x, int64);
-  return prim::convert(prim::binary(prim::Binary::Min, x, prim::integer(uint64, INT64_MAX)), int64);
+  return prim::convert(prim::binary<ir::MinOp>(x, prim::integer(uint64, INT64_MAX)), int64);
 }
 
 Tensor detail::asElementsOf(DType dtype, const Tensor &value) {

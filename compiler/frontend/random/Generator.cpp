@@ -73,7 +73,7 @@ Tensor Generator::bits(const Shape &shape, Location where) const {
     if (size.is_static() && size < 0)
       fail<ValueError>("the shape ", shape, " has a negative size");
   Tensor counters = prim::reshape(prim::iota(shape.product()), shape).astype(uint64);
-  return prim::binary(prim::Binary::Hash, prim::nextKey(state_), counters);
+  return prim::binary<ir::HashOp>(prim::nextKey(state_), counters);
 }
 
 Tensor Generator::uniform(const Shape &shape, const UniformOptions &options,

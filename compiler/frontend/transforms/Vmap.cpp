@@ -127,7 +127,7 @@ Tensor prim::nextKey(const Variable &state) {
     Turn turn(variable, variable);
     std::vector<uint64_t> pair = state.value().to_vector<uint64_t>();
     auto word = [](uint64_t bits) { return Tensor::copy_of(&bits, {}, uint64); };
-    Tensor key = binary(Binary::Hash, word(pair.at(0)), word(pair.at(1)++));
+    Tensor key = binary<ir::HashOp>(word(pair.at(0)), word(pair.at(1)++));
     Tensor next = Tensor::copy_of(pair.data(), 2, uint64);
     publishValues(variable, next);
     return key;
