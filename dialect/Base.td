@@ -128,6 +128,9 @@ def Graph_PlainTensors : Graph_Trait<"PlainTensors">;
 class Graph_Op<string mnemonic, list<Trait> traits = []>
     : Op<Graph_Dialect, mnemonic, !listconcat([Graph_PlainTensors], traits)>;
 
+// Only the compiler makes the op. No saved program holds it, so any release may change it.
+def Graph_Internal : Graph_Trait<"Internal">;
+
 // Speculatable exactly where `mlir::graph::mayRaise` is false, and folded by `foldValueOp`.
 def Graph_RaisesOnBadInput : Graph_Trait<"RaisesOnBadInput">;
 

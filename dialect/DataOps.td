@@ -28,8 +28,8 @@ class Graph_DataOp<string mnemonic, string what, list<Trait> traits>
 class Graph_DecodingOp<string mnemonic, string what, list<Trait> traits = []>
     : Graph_DataOp<mnemonic, what, !listconcat([NoMemoryEffect], traits)>;
 
-class Graph_StreamOp<string mnemonic, string what>
-    : Graph_DataOp<mnemonic, what, [MemoryEffects<[MemWrite<Graph_Host>]>]>;
+class Graph_StreamOp<string mnemonic, string what, list<Trait> traits = []>
+    : Graph_DataOp<mnemonic, what, !listconcat([MemoryEffects<[MemWrite<Graph_Host>]>], traits)>;
 
 def Graph_EqualStringsOp : Graph_DecodingOp<"equal_strings", "Whether strings have the same bytes",
     [AllTypesMatch<["lhs", "rhs"]>, AllShapesMatch<["lhs", "result"]>]> {
@@ -129,7 +129,7 @@ def Graph_SummaryOp : Graph_StreamOp<"summary", "Appends a scalar to a file of T
   let arguments = (ins Graph_String:$path, 0DTensorOf<[F32]>:$value, Graph_Size:$step, StrAttr:$tag);
 }
 
-def Graph_InvokeOp : Graph_SavingOp<"invoke", [AttrSizedOperandSegments]> {
+def Graph_InvokeOp : Graph_SavingOp<"invoke", [AttrSizedOperandSegments, Graph_Internal]> {
   let summary = "Runs a function of the runtime library";
   let description = [{
     `function` is a negative number from `runtime/abi.h`. If it fails, the variables are published

@@ -113,6 +113,9 @@ struct Remap : OpTrait::TraitBase<ConcreteOp, Remap> {};
 template <typename ConcreteOp>
 struct CallsHost : OpTrait::TraitBase<ConcreteOp, CallsHost> {};
 
+template <typename ConcreteOp>
+struct Internal : OpTrait::TraitBase<ConcreteOp, Internal> {};
+
 /// What printing, raising and calling the host all write, which keeps them in order.
 struct HostResource : SideEffects::Resource::Base<HostResource> {
   StringRef getName() final { return "Host"; }

@@ -65,6 +65,7 @@ def Graph_CheckOp : Graph_SavingOp<"check", [AttrSizedOperandSegments]> {
   let summary = "Raises unless a predicate holds";
   let description = [{
     `message` is formatted as in `print`. The variables are published before the call ends.
+    `saved` and `slots` are the compiler's own, and a program leaves them out.
   }];
   let arguments = !con((ins Graph_Fault:$fault, Graph_Predicate:$predicate, StrAttr:$message,
                             Variadic<Graph_Tensor>:$values), savingArguments);
@@ -72,13 +73,13 @@ def Graph_CheckOp : Graph_SavingOp<"check", [AttrSizedOperandSegments]> {
       "$fault $predicate `,` $message (`(` $values^ `:` type($values) `)`)? " # savingFormat;
 }
 
-def Graph_PollOp : Graph_SavingOp<"poll"> {
+def Graph_PollOp : Graph_SavingOp<"poll", [Graph_Internal]> {
   let summary = "A place where a call may be cancelled";
   let arguments = savingArguments;
   let assemblyFormat = savingFormat;
 }
 
-def Graph_CommitOp : Graph_SavingOp<"commit"> {
+def Graph_CommitOp : Graph_SavingOp<"commit", [Graph_Internal]> {
   let summary = "`publish`, once variables are plain values";
   let arguments = savingArguments;
   let assemblyFormat = savingFormat;

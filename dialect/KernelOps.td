@@ -4,7 +4,7 @@
 include "dialect/Base.td"
 
 class Graph_KernelOp<string mnemonic, list<Trait> traits = []>
-    : Graph_Op<mnemonic, !listconcat([NoMemoryEffect], traits)>;
+    : Graph_Op<mnemonic, !listconcat([NoMemoryEffect, Graph_Internal], traits)>;
 
 def Graph_FusionOp : Graph_KernelOp<"fusion", [IsolatedFromAbove]> {
   let summary = "Ops that run as one loop nest";

@@ -1,4 +1,5 @@
-// The ops that programs are written in. Stored programs hold them, so they are add-only.
+// The ops that programs are written in. Saved programs hold them, so they are add-only, except for
+// those that are `Graph_Internal`.
 
 include "dialect/ControlOps.td"
 include "dialect/DataOps.td"

@@ -11,7 +11,7 @@ def Graph_PlainTensor : AnyTypeOf<[Graph_BoolTensor, Graph_NumberTensor],
                                   "ranked tensor of booleans or numbers", "::mlir::RankedTensorType">;
 
 class Graph_RankOp<string mnemonic, string what, dag inputs, list<Trait> traits = []>
-    : Graph_DataOp<mnemonic, what, !listconcat([MemoryEffects<[MemWrite<Graph_Host>]>], traits)> {
+    : Graph_StreamOp<mnemonic, what, traits> {
   let arguments = !con(inputs, (ins DefaultValuedAttr<I64Attr, "0">:$channel));
 }
 
@@ -53,7 +53,8 @@ def Graph_RankRecvOp : Graph_RankOp<"rank_recv", "Waits for the next tensor from
 }
 
 def Graph_StartReduceOp : Graph_RankOp<"start_reduce", "Starts an `all_reduce` of each input",
-    (ins Variadic<Graph_PlainTensor>:$inputs, Graph_Reduction:$kind, DenseI64ArrayAttr:$places)> {
+    (ins Variadic<Graph_PlainTensor>:$inputs, Graph_Reduction:$kind, DenseI64ArrayAttr:$places),
+    [Graph_Internal]> {
   let description = [{
     The inputs have one element type, and are copied at once. `places` has the place of each in the
     program's order of all that start before the next `finish_reduce`, so other ranks may group and
@@ -64,7 +65,8 @@ def Graph_StartReduceOp : Graph_RankOp<"start_reduce", "Starts an `all_reduce` o
   let hasVerifier = 1;
 }
 
-def Graph_FinishReduceOp : Graph_StreamOp<"finish_reduce", "Waits for the results of a `start_reduce`"> {
+def Graph_FinishReduceOp : Graph_StreamOp<"finish_reduce", "Waits for the results of a `start_reduce`",
+    [Graph_Internal]> {
   let arguments = (ins Graph_Size:$ticket);
   let results = (outs Variadic<Graph_PlainTensor>:$results);
   let hasVerifier = 1;

@@ -2,6 +2,7 @@
 """Writes docs/reference/ from the ODS records of the ops and the passes."""
 
 import argparse
+import itertools
 import json
 import shutil
 import subprocess
@@ -12,6 +13,11 @@ from typing import Any
 
 ROOT = Path(__file__).resolve().parent.parent
 NOTICE = "<!-- Written by tools/write_reference.py from the .td files. Edit those. -->"
+PROMISE = """\
+The ops that tracing makes keep their names, their text and their meaning in later releases, and all
+but `callback` can be [saved](formats.md#saved-programs). Those of the two
+[last sections](#internal-effects) are not promised."""
+NO_PROMISE = "Only passes make these ops. `save` refuses them, and any release may change them."
 
 FAMILIES = {
     "ElementwiseOps.td": "Elementwise",
@@ -70,25 +76,36 @@ def family_notes(file: str) -> str:
     return "\n".join(line.removeprefix("// ") for line in head.splitlines())
 
 
+def is_internal(op: Record) -> bool:
+    return any(trait["def"] == "Graph_Internal" for trait in op["traits"])
+
+
+def ops_section(title: str, notes: str, ops: list[Record], records: Records) -> Iterator[str]:
+    yield f"## {title}"
+    yield notes
+    rows = [
+        f"| `{op['opName']}` | {op['summary']} | {records.fields(op['arguments'])} |" for op in ops
+    ]
+    yield "\n".join(["| Op | Meaning | Takes |", "|---|---|---|", *rows])
+    for op in filter(description, ops):
+        yield f"### `graph.{op['opName']}`"
+        yield description(op)
+
+
 def ops_page(tblgen: Path) -> Iterator[str]:
     records = Records(tblgen, "dialect/Ops.td")
+    lowered = Records(tblgen, "dialect/KernelOps.td")
     yield "# Ops"
     yield description(records.by_name["Graph_Dialect"])
     yield "[round-trip.mlir](../../test/dialect/round-trip.mlir) shows the text of each op."
+    yield PROMISE
     families: dict[str, list[Record]] = {file: [] for file in FAMILIES}
-    for op in records.of_class("Op"):
+    for op in itertools.filterfalse(is_internal, records.of_class("Op")):
         families[place(op)[0]].append(op)
     for file, ops in families.items():
-        yield f"## {FAMILIES[file]}"
-        yield family_notes(file)
-        rows = [
-            f"| `{op['opName']}` | {op['summary']} | {records.fields(op['arguments'])} |"
-            for op in ops
-        ]
-        yield "\n".join(["| Op | Meaning | Takes |", "|---|---|---|", *rows])
-        for op in filter(description, ops):
-            yield f"### `graph.{op['opName']}`"
-            yield description(op)
+        yield from ops_section(FAMILIES[file], family_notes(file), ops, records)
+    for title, part in [("Internal effects", records), ("Internal kernel ops", lowered)]:
+        yield from ops_section(title, NO_PROMISE, [*filter(is_internal, part.of_class("Op"))], part)
 
 
 def passes_page(tblgen: Path) -> Iterator[str]:

@@ -37,21 +37,13 @@ static_assert(sizeof(Header) == 32);
 
 constexpr size_t kCheckedFrom = offsetof(Header, programBytes);
 
-template <typename... Ops>
-bool isOneOf(mlir::Operation *op) {
-  return llvm::isa<Ops...>(op);
-}
-
 /// Raises at the first op that only this process or only this release can run.
 void checkStorable(mlir::func::FuncOp function) {
   mlir::Operation *refused = nullptr;
   function.getBody().walk([&](mlir::Operation *op) {
-    bool isStable = isOneOf<mlir::func::ReturnOp,
-#define GET_OP_LIST
-#include "dialect/Ops.cpp.inc"
-                            >(op);
-    if (!refused && (!isStable || llvm::isa<ir::CallbackOp, ir::InvokeOp, ir::PollOp, ir::CommitOp,
-                                            ir::StartReduceOp, ir::FinishReduceOp>(op)))
+    bool isOfProgram = llvm::isa<mlir::func::ReturnOp>(op) ||
+                       llvm::isa_and_present<ir::GraphDialect>(op->getDialect());
+    if (!refused && (!isOfProgram || op->hasTrait<ir::Internal>() || llvm::isa<ir::CallbackOp>(op)))
       refused = op;
   });
   if (!refused)
