@@ -32,7 +32,7 @@ Dataset load(const std::string &prefix) {
 
 Dataset in_batches(const Dataset &data) { return data.batch(kBatchSize, {.drop_remainder = true}); }
 
-struct Classifier : gj::Module {
+struct Classifier : gj::nn::Module {
   explicit Classifier(const gj::random::Generator &rng)
       : gru(add("gru", gj::nn::GRU(28, 128, rng))),
         head(add("head", gj::nn::Linear(128, 10, rng))) {}

@@ -99,7 +99,7 @@ private:
   Constant *elements(const Tensor &tensor) {
     if (tensor.dtype() == string) {
       SmallVector<Constant *> handles;
-      for (std::string_view bytes : texts(tensor))
+      for (std::string_view bytes : detail::texts(tensor))
         handles.push_back(fields({text(bytes), b.getInt64(bytes.size())}));
       return global(fields(handles));
     }

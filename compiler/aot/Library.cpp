@@ -23,7 +23,7 @@ namespace {
 thread_local std::exception_ptr pending;
 
 void print(void *, const char *line, int64_t length) try {
-  PrintScope::write({line, static_cast<size_t>(length)});
+  print_line({line, static_cast<size_t>(length)});
 } catch (...) {
   pending = std::current_exception();
 }
@@ -105,11 +105,11 @@ Library::Library(const std::string &path, Location where) {
   state_ = std::move(state);
 }
 
-std::vector<Library::Entry> Library::entries() const {
-  std::vector<Entry> entries;
+std::vector<LibraryEntry> Library::entries() const {
+  std::vector<LibraryEntry> entries;
   const gj_library &library = *state_->library;
   for (const gj_function *function : ArrayRef(library.functions, library.function_count)) {
-    Entry &entry = entries.emplace_back(Entry{function->name});
+    LibraryEntry &entry = entries.emplace_back(LibraryEntry{function->name});
     for (const gj_value *input : ArrayRef(function->inputs, function->input_count)) {
       entry.input_names.emplace_back(input->name);
       entry.input_specs.push_back(specOfValue(*input, *function));

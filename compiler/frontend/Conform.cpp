@@ -26,10 +26,10 @@ Spec Spec::of(const Tensor &tensor, Location where) {
   return {std::vector<Dim>(dims.begin(), dims.end()), tensor.dtype(), where};
 }
 
-Tensor Spec::placeholder() const {
-  Tensor x = allocateTensor(dtype_, typeOf(*this).dims, 0);
+Tensor detail::placeholder_of(const Spec &spec) {
+  Tensor x = allocateTensor(spec.dtype(), typeOf(spec).dims, 0);
   implOf(x).kind = TensorImpl::Kind::Placeholder;
-  implOf(x).owner = std::make_shared<const Spec>(*this);
+  implOf(x).owner = std::make_shared<const Spec>(spec);
   return x;
 }
 
@@ -95,7 +95,7 @@ Tensor widenTo(const Tensor &x, const Type &type, function_ref<Shape()> shape) {
   if (from == type)
     return x;
   if (type.isUntypedList())
-    return TensorList().leaf();
+    return leaf_of(TensorList());
   if (type.weak)
     return prim::weak(x, is_floating(type.dtype));
   if (!from.weak)

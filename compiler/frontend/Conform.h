@@ -2,7 +2,7 @@
 
 #pragma once
 
-#include <graphjit/flat.h>
+#include <graphjit/detail/flat.h>
 #include <graphjit/spec.h>
 
 #include "compiler/frontend/Type.h"

@@ -132,9 +132,10 @@ void barrier(Location where) {
   all_reduce(prim::scalar(bool_, 0), Op::max);
 }
 
-void send(const Tensor &x, const Tensor &to, const MessageOptions &options, Location where) {
+void send(const Tensor &x, const Tensor &destination, const MessageOptions &options,
+          Location where) {
   OpScope scope("send", where);
-  Tensor input = payload(x), peer = rankNumber(to);
+  Tensor input = payload(x), peer = rankNumber(destination);
   if (Trace *trace = Trace::current()) {
     SmallVector<Value> operands = trace->valuesOf({input, peer});
     ir::RankSendOp::create(trace->builder(), operands[0], operands[1], options.stop_gradient);
@@ -145,16 +146,16 @@ void send(const Tensor &x, const Tensor &to, const MessageOptions &options, Loca
   runInterruptibly([&] { Job::get().send(view, peer.item<int64_t>(), {line.c_str()}); });
 }
 
-Tensor recv(const Spec &spec, const Tensor &from, const MessageOptions &options, Location where) {
+Tensor recv(const Spec &spec, const Tensor &source, const MessageOptions &options, Location where) {
   OpScope scope("recv", where);
   if (is_handle(spec.dtype()))
     throw TypeError("only booleans and numbers travel between ranks, not " + to_string(spec));
-  Tensor peer = rankNumber(from);
+  Tensor peer = rankNumber(source);
   if (Trace *trace = Trace::current()) {
-    Value source = trace->valueOf(peer);
-    mlir::Type type = Type::of(spec.placeholder()).toMlir(trace->context());
+    Value sender = trace->valueOf(peer);
+    mlir::Type type = Type::of(placeholder_of(spec)).toMlir(trace->context());
     return trace->tensor(
-        ir::RankRecvOp::create(trace->builder(), type, source, options.stop_gradient));
+        ir::RankRecvOp::create(trace->builder(), type, sender, options.stop_gradient));
   }
   return atOnce(GJ_HOST, [&](Job &job, Site site) {
     runtime::ranks::Message message =
@@ -167,7 +168,7 @@ Tensor recv(const Spec &spec, const Tensor &from, const MessageOptions &options,
 void broadcast_variables(const StateTree &tree, int root, Location where) {
   OpScope scope("broadcast_variables", where);
   llvm::DenseSet<const void *> seen;
-  for (const StateTree::Leaf &leaf : tree.leaves()) {
+  for (const StateLeaf &leaf : leaves_of(tree)) {
     if (!leaf.variable)
       throw TypeError("`" + leaf.name + "` is no variable; for a tensor, use broadcast");
     const Variable &variable = *leaf.variable;

@@ -95,7 +95,7 @@ void flat::print(const std::string &format, const std::vector<Tensor> &values, L
     ir::PrintOp::create(trace->builder(), format, operands);
     return;
   }
-  PrintScope::write(formatted(format, shown) + "\n");
+  print_line(formatted(format, shown) + "\n");
 }
 
 std::vector<Tensor> flat::callback(HostFunction function, const std::vector<Spec> &results,

@@ -8,6 +8,9 @@
 #include <utility>
 
 namespace graphjit {
+
+using namespace detail;
+
 namespace {
 
 thread_local const OpScope *outermost = nullptr;

@@ -12,7 +12,7 @@ PrintScope::PrintScope(std::function<void(std::string_view)> sink)
 
 PrintScope::~PrintScope() { innermost = outer_; }
 
-void PrintScope::write(std::string_view line) {
+void detail::print_line(std::string_view line) {
   if (innermost) {
     innermost->sink_(line);
     return;

@@ -51,7 +51,7 @@ void throwOnFailure(mlir::MLIRContext *context, function_ref<mlir::LogicalResult
   std::string message = (failure->op.empty() ? "" : failure->op + ": ") + failure->message;
   if (failure->line.empty())
     throw TypeError(message);
-  throw TypeError(Error::Located(), failure->line + ": " + message);
+  throw TypeError(Located(), failure->line + ": " + message);
 }
 
 } // namespace graphjit::detail

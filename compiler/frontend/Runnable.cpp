@@ -76,7 +76,7 @@ void raise(const runtime::Error &error, bool isLocated) {
   if (error.cause)
     std::rethrow_exception(error.cause);
   if (isLocated)
-    raiseStatus(error.status, Error::Located(), error.message);
+    raiseStatus(error.status, Located(), error.message);
   raiseStatus(error.status, error.message);
 }
 
@@ -140,7 +140,7 @@ struct Runnable::Call {
   }
 
   static void write(runtime::Context &context, const char *line, size_t length) {
-    guard(context, [&](const Runnable &) { PrintScope::write({line, length}); });
+    guard(context, [&](const Runnable &) { print_line({line, length}); });
   }
 
   /// Also stops a call whose `write` has thrown, which that hook cannot.

@@ -7,8 +7,9 @@ namespace graphjit {
 
 using namespace detail;
 
-Tensor strings(std::span<const std::string_view> texts, const Shape &shape, Location where) {
-  OpScope scope("strings", where);
+Tensor detail::strings(std::span<const std::string_view> texts, const Shape &shape,
+                       Location where) {
+  OpScope scope("asarray", where);
   Dims dims = dimsOf(std::vector<int64_t>(shape));
   if (checkedBytes(string, dims) != std::ssize(texts) * itemsize(string))
     throw ValueError(
@@ -21,8 +22,8 @@ Tensor strings(std::span<const std::string_view> texts, const Shape &shape, Loca
   return tensorOf(std::move(array));
 }
 
-std::vector<std::string_view> texts(const Tensor &x, Location where) {
-  OpScope scope("texts", where);
+std::vector<std::string_view> detail::texts(const Tensor &x, Location where) {
+  OpScope scope("to_vector", where);
   if (x.dtype() != string)
     throw TypeError("takes strings, not " + prim::describe(x));
   std::vector<std::string_view> views;
@@ -31,8 +32,8 @@ std::vector<std::string_view> texts(const Tensor &x, Location where) {
   return views;
 }
 
-std::string text(const Tensor &x, Location where) {
-  OpScope scope("text", where);
+std::string detail::text(const Tensor &x, Location where) {
+  OpScope scope("item", where);
   std::vector<std::string_view> all = texts(x);
   if (all.size() != 1)
     throw ValueError(prim::describe(x) + " does not have exactly one element");

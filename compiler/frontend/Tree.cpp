@@ -30,7 +30,7 @@ void TreeWriter::leaf(const Variable &variable) {
 void TreeWriter::check_not_differentiated() const {
   if (sources_)
     throw TypeError("a struct has no place for the derivative of a variable or a module in it; "
-                    "derive it from gj::Module, or pass a tuple");
+                    "derive it from gj::nn::Module, or pass a tuple");
 }
 
 Results::operator Tensor() const {

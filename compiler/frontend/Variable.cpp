@@ -1,3 +1,5 @@
+#include <graphjit/effects.h>
+
 #include "compiler/frontend/Body.h"
 #include "compiler/frontend/Conform.h"
 #include "compiler/frontend/Devices.h"
@@ -42,7 +44,7 @@ std::vector<VariableState *> statesOf(const std::vector<Variable> &variables) {
 
 Variable::Variable(const Tensor &value, VariableOptions options, Location where) {
   OpScope scope("Variable", where);
-  Tensor first = prim::strong(value);
+  Tensor first = options.dtype ? prim::convert(value, *options.dtype) : prim::strong(value);
   Type type = Type::of(first);
   if (!type.isStatic())
     throw TypeError("a variable needs a static shape, but the value is " + type.str());
@@ -97,22 +99,26 @@ void Variable::set_trainable(bool trainable) const {
   state_->frozen.set(false);
 }
 
-void publish(const std::vector<Variable> &variables, Location where) {
+bool flat::is_frozen(const Variable &variable) {
+  return VariableState::of(variable).frozen.get() != 0;
+}
+
+void publish(const Variables &variables, Location where) {
   OpScope scope("publish", where);
   Trace *trace = Trace::current();
   if (!trace)
     return;
   llvm::SetVector<Value> values;
-  for (const Variable &variable : variables)
+  for (const Variable &variable : variables.list)
     values.insert(trace->valueOf(variable));
   ir::PublishOp::create(trace->builder(), values.getArrayRef());
 }
 
-std::vector<Tensor> snapshot(const std::vector<Variable> &variables, Location where) {
+std::vector<Tensor> snapshot(const Variables &variables, Location where) {
   OpScope scope("snapshot", where);
   if (!is_tracing())
-    return publishedValues(statesOf(variables));
-  return {variables.begin(), variables.end()};
+    return publishedValues(statesOf(variables.list));
+  return {variables.list.begin(), variables.list.end()};
 }
 
 } // namespace graphjit

@@ -6,11 +6,17 @@
 
 #pragma once
 
+#include <graphjit/detail/flat.h>
+
 #include "compiler/frontend/Primitives.h"
 
 namespace graphjit::importing {
 
+namespace flat = detail::flat;
 namespace prim = detail::prim;
+using detail::dtype_name;
+using detail::is_handle;
+using detail::OpScope;
 using prim::Ints;
 using prim::Tensors;
 

@@ -25,10 +25,10 @@ Subject subjectOf(const std::string &name, const Graph &traced, const RunOptions
     signature.options.device = options.device;
   Graph graph = GraphState::make(state.stored.load(threadContext()), signature);
   std::vector<Spec> results = graph.output_specs();
-  return {{name, aot::nameTensors(signature.inputNames, signature.specs.size(), "input"),
-           signature.specs, aot::nameTensors(signature.resultNames, results.size(), "output"),
-           results},
-          [graph](const std::vector<Tensor> &inputs) { return graph.call({inputs}).leaves; }};
+  return {
+      {name, aot::nameTensors(signature.inputNames, signature.specs.size(), "input"),
+       signature.specs, aot::nameTensors(signature.resultNames, results.size(), "output"), results},
+      [graph](const std::vector<Tensor> &inputs) { return call_graph(graph, {inputs}).leaves; }};
 }
 
 /// Empty unless `text` is a value for `spec`. A number stays a host number.
@@ -115,7 +115,7 @@ std::vector<Subject> openSubjects(const std::string &path, const ModelOptions &m
     return subjects;
   }
   Library library(path, Location::unknown());
-  for (const Library::Entry &entry : library.entries())
+  for (const LibraryEntry &entry : library.entries())
     subjects.push_back({entry, [library, name = entry.name](const std::vector<Tensor> &inputs) {
                           return library.call(name, inputs, Location::unknown());
                         }});

@@ -8,7 +8,7 @@
 
 namespace graphjit::tools {
 
-struct Subject : Library::Entry {
+struct Subject : LibraryEntry {
   std::function<std::vector<Tensor>(const std::vector<Tensor> &)> call;
 
   /// Each argument is FILE.npy or the text of a scalar, and may start with "NAME=". The others go

@@ -11,7 +11,7 @@ using gj::Tensor;
 
 namespace {
 
-struct Net : gj::Module {
+struct Net : gj::nn::Module {
   explicit Net(const gj::random::Generator &rng)
       : hidden(add("hidden", gj::nn::Linear(1, 16, rng))),
         head(add("head", gj::nn::Linear(16, 1, rng))) {}

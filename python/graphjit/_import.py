@@ -56,6 +56,6 @@ def import_graphdef(
     if not isinstance(path, str | os.PathLike):
         message = f"takes a path, not {type(path).__name__}; save a graph with tf.io.write_graph"
         raise _errors.located(_errors.TypeError, "import_graphdef", message)
-    specs = None if input_specs is None else list(input_specs)
+    specs = list(input_specs or ())
     graph = _core.import_graphdef(os.fsencode(path), _listed(feeds), _listed(fetches), specs)
     return Graph(graph, None, None)

@@ -42,9 +42,7 @@ class Jitted(_core.Dispatcher):
         self._signature = Signature(f, static_argnames)
         self._bind = self._signature.bind
         self._recompiles = Recompiles(self.__qualname__)
-        specs: list[Spec] | None = None
-        if input_specs is not None:
-            specs = Tree.of(input_specs, "input_specs").leaves
+        specs: list[Spec] = Tree.of(input_specs, "input_specs").leaves
         static = self._signature.static_positions(), list(self._signature.static)
         super().__init__(*static, specs, device, fast_math, interpret)
 

@@ -188,7 +188,9 @@ void bindCalls(nb::module_ &module) {
             new (self) CancelScopeObject{std::make_shared<Cancellation>(timeout)};
           },
           "timeout"_a = nb::none())
-      .def("cancel", [](CancelScopeObject &self) { self.state->requested = true; })
+      .def(
+          "cancel", [](CancelScopeObject &self) { self.state->requested = true; },
+          "Stops the calls inside the scope. Any thread may ask.")
       .def(
           "__enter__",
           [](CancelScopeObject &self) -> CancelScopeObject & {

@@ -12,6 +12,7 @@
 namespace graphjit::python {
 
 namespace nb = nanobind;
+using namespace detail;
 using namespace nb::literals;
 
 /// The line of the innermost Python frame outside the package.
@@ -22,7 +23,7 @@ template <typename E>
 [[noreturn]] void refuse(const std::string &message) {
   if (OpScope::current())
     throw E(message);
-  throw E(Error::Located(), userLine().str() + ": " + message);
+  throw E(Located(), userLine().str() + ": " + message);
 }
 
 /// A short `repr`, for messages.

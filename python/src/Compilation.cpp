@@ -85,7 +85,7 @@ public:
   Graph trace(nb::handle function, const Leaves &leaves) const {
     flat::Tree arguments;
     for (const nb::object &leaf : leaves)
-      arguments.leaves.push_back(nb::isinstance<Spec>(leaf) ? from<Spec>(leaf).placeholder()
+      arguments.leaves.push_back(nb::isinstance<Spec>(leaf) ? placeholder_of(from<Spec>(leaf))
                                                             : toTensor(leaf));
     return unlocked([&] {
       return inlined.trace(arguments, [&](const flat::Tree &inputs) {
@@ -142,7 +142,7 @@ private:
   /// With input specs, one compiled function serves all the types that the library accepts.
   std::vector<int64_t> typesOf(const Tensors &leaves) const {
     std::vector<int64_t> types;
-    if (options.input_specs)
+    if (!options.input_specs.empty())
       return types;
     types.reserve(4 * leaves.size());
     for (const Tensor &leaf : leaves) {
@@ -194,7 +194,7 @@ void bindDispatcher(nb::module_ &module) {
   nb::class_<Dispatcher>(module, "Dispatcher", nb::type_slots(slots))
       .def("__init__",
            [](Dispatcher *self, std::vector<bool> staticPositions,
-              std::vector<std::string> staticNames, Arg<std::optional<std::vector<Spec>>> specs,
+              std::vector<std::string> staticNames, Arg<std::vector<Spec>> specs,
               Arg<OptionalString> device, Arg<bool> fastMath, Arg<bool> interpret) {
              UserOp scope("jit");
              staticPositions.resize(std::max<size_t>(staticPositions.size(), 1));
@@ -227,7 +227,7 @@ void bindGraph(nb::module_ &module) {
              UserOp scope("graph");
              Tensors inputs =
                  toTensors(leaves, is_tracing() ? Sharing::Never : Sharing::IfPossible);
-             return unlocked([&] { return self.call({std::move(inputs)}).leaves; });
+             return unlocked([&] { return call_graph(self, {std::move(inputs)}).leaves; });
            })
       .def("input_specs", &Graph::input_specs, nb::rv_policy::copy)
       .def("output_specs", &Graph::output_specs)

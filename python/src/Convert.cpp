@@ -130,7 +130,7 @@ Tensor toTensor(nb::handle value, Sharing sharing, std::optional<DType> dtype) {
   if (isSequence(value))
     return asarray(nested(value, 0), ArrayOptions{dtype});
   if (isTensorList(value))
-    return TensorList::from_leaf(toTensor(nb::object(value.attr("_leaf")))).stack();
+    return list_of(toTensor(nb::object(value.attr("_leaf")))).stack();
   if (isArray(value))
     return fromArray(value, sharing);
   refuse<TypeError>("expected a tensor, an array, a number or a list of those, not " + show(value));

@@ -90,7 +90,7 @@ GRAPHJIT_FROM_PYTHON(std::string, "str");
 GRAPHJIT_FROM_PYTHON(Bytes, "object");
 GRAPHJIT_FROM_PYTHON(DType, "graphjit.typing.DTypeLike");
 GRAPHJIT_FROM_PYTHON(Tensor, "graphjit.typing.TensorLike");
-GRAPHJIT_FROM_PYTHON(Variable, "graphjit._core.Variable");
+GRAPHJIT_FROM_PYTHON(Variable, "graphjit.Variable");
 GRAPHJIT_FROM_PYTHON(Size, "typing.SupportsIndex");
 GRAPHJIT_FROM_PYTHON(Shape, "graphjit.typing.ShapeLike");
 GRAPHJIT_FROM_PYTHON(Axes, "graphjit.typing.AxesLike");
@@ -197,11 +197,11 @@ struct has_arg_defaults<graphjit::python::Arg<std::optional<T>>> : std::true_typ
   }
 
 GRAPHJIT_TO_PYTHON(graphjit::DType, "graphjit.typing.DType");
-GRAPHJIT_TO_PYTHON(graphjit::Tensor, "graphjit._core.Tensor");
-GRAPHJIT_TO_PYTHON(graphjit::Variable, "graphjit._core.Variable");
+GRAPHJIT_TO_PYTHON(graphjit::Tensor, "graphjit.Tensor");
+GRAPHJIT_TO_PYTHON(graphjit::Variable, "graphjit.Variable");
 GRAPHJIT_TO_PYTHON(graphjit::Size, "typing.Any");
 GRAPHJIT_TO_PYTHON(graphjit::Shape, "tuple[typing.Any, ...]");
 GRAPHJIT_TO_PYTHON(graphjit::python::Bytes, "bytes");
-GRAPHJIT_TO_PYTHON(graphjit::python::Several, "tuple[graphjit._core.Tensor, ...]");
+GRAPHJIT_TO_PYTHON(graphjit::python::Several, "tuple[graphjit.Tensor, ...]");
 
 } // namespace nanobind::detail

@@ -162,8 +162,11 @@ void bindTypes(nb::module_ &ops) {
       },
       "tensors_and_dtypes"_a, "The dtype of an op on all of these.");
   def(
-      ops, "astype", [](const Tensor &x, DType dtype, bool) { return astype(x, dtype); }, "x"_a,
-      "dtype"_a, nb::kw_only(), "copy"_a = true,
+      ops, "astype",
+      [](const Tensor &x, DType dtype, bool, const OptionalString &device) {
+        return device ? astype(x, dtype).to(*device) : astype(x, dtype);
+      },
+      "x"_a, "dtype"_a, nb::kw_only(), "copy"_a = true, "device"_a = nb::none(),
       "Floats round to nearest, integers wrap, and a float saturates as an integer, with NaN as "
       "0.");
   def(

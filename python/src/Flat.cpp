@@ -164,24 +164,25 @@ void bindEffects(nb::module_ &module) {
 /// Each takes the leaf of a list, and gives the new one if the list changes.
 void bindLists(nb::module_ &module) {
   module.def("list_new", asOp("TensorList", [](const std::optional<Spec> &element) {
-               return (element ? TensorList(*element) : TensorList()).leaf();
+               return leaf_of(element ? TensorList(*element) : TensorList());
              }));
-  module.def("list_unstack",
-             asOp("unstack", [](const Tensor &rows) { return TensorList::unstack(rows).leaf(); }));
+  module.def("list_unstack", asOp("unstack", [](const Tensor &rows) {
+               return leaf_of(TensorList::unstack(rows));
+             }));
   module.def("list_append", asOp("append", [](const Tensor &leaf, const Tensor &element) {
-               return Tensor(TensorList::from_leaf(leaf).append(element).leaf());
+               return leaf_of(list_of(leaf).append(element));
              }));
   module.def("list_set",
              asOp("set", [](const Tensor &leaf, const Tensor &index, const Tensor &element) {
-               return Tensor(TensorList::from_leaf(leaf).set(index, element).leaf());
+               return leaf_of(list_of(leaf).set(index, element));
              }));
   module.def("list_pop", asOp("pop", [](const Tensor &leaf) {
-               TensorList list = TensorList::from_leaf(leaf);
+               TensorList list = list_of(leaf);
                Tensor last = list.pop();
-               return std::pair(list.leaf(), last);
+               return std::pair(leaf_of(list), last);
              }));
   module.def("list_get", asOp("index", [](const Tensor &leaf, const Tensor &index) {
-               return TensorList::from_leaf(leaf)[index];
+               return list_of(leaf)[index];
              }));
 }
 

@@ -18,7 +18,7 @@ void bindImport(nb::module_ &module) {
   module.def("onnx_ops", onnx_ops, "The ops that `import_onnx` supports, in alphabetical order.");
   def(module, "import_graphdef",
       [](const Bytes &path, const Names &feeds, const Names &fetches,
-         const std::optional<std::vector<Spec>> &specs) {
+         const std::vector<Spec> &specs) {
         return import_graphdef(path.text, {feeds, fetches, specs});
       });
   module.def("graphdef_ops", graphdef_ops,

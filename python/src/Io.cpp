@@ -12,7 +12,7 @@ io::Feature From<io::Feature>::get(nb::handle value) {
 }
 
 void bindIo(nb::module_ &module) {
-  module.attr("default_max_bytes") = io::default_max_bytes;
+  module.attr("default_max_bytes") = default_max_bytes;
   module.attr("default_max_pixels") = io::ImageOptions().max_pixels;
   def(module, "read_idx", [](const Bytes &path) { return io::read_idx(path.text); });
   def(module, "read_npy", [](const Bytes &path) { return io::read_npy(path.text); });

@@ -18,12 +18,12 @@ void bindLibrary(nb::module_ &module) {
         compile_library(path.text, graphs, options);
       });
 
-  nb::class_<Library::Entry>(module, "LibraryEntry", "The signature of an entry of a library.")
-      .def_ro("name", &Library::Entry::name)
-      .def_ro("input_names", &Library::Entry::input_names)
-      .def_ro("input_specs", &Library::Entry::input_specs)
-      .def_ro("output_names", &Library::Entry::output_names)
-      .def_ro("output_specs", &Library::Entry::output_specs);
+  nb::class_<LibraryEntry>(module, "LibraryEntry", "The signature of an entry of a library.")
+      .def_ro("name", &LibraryEntry::name)
+      .def_ro("input_names", &LibraryEntry::input_names)
+      .def_ro("input_specs", &LibraryEntry::input_specs)
+      .def_ro("output_names", &LibraryEntry::output_names)
+      .def_ro("output_specs", &LibraryEntry::output_specs);
 
   nb::class_<Library> type(module, "Library");
   module.def("library", asOp("Library", [](const Bytes &path) { return Library(path.text); }));

@@ -75,7 +75,13 @@ void bindLinalg(nb::module_ &ops, nb::module_ &module) {
        {Named<Plain<>>{"inv", linalg::inv, "The inverse. A singular `a` raises."},
         {"det", linalg::det, "The determinant."}})
     def(module, name, [function](const Tensor &a) { return function(a, {}); }, "a"_a, doc);
-  def(module, "slogdet", [](const Tensor &a) { return linalg::slogdet(a); }, "a"_a);
+  def(
+      module, "slogdet",
+      [](const Tensor &a) {
+        auto [sign, logabsdet] = linalg::slogdet(a);
+        return std::pair(sign, logabsdet);
+      },
+      "a"_a);
   def(
       module, "matrix_power", [](const Tensor &a, int64_t n) { return linalg::matrix_power(a, n); },
       "a"_a, "n"_a, "`a` multiplied by itself `n` times; for a negative `n`, its inverse is.");

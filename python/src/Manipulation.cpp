@@ -74,7 +74,8 @@ void bindShapes(nb::module_ &ops) {
   def(
       ops, "flatten",
       [](const Tensor &x, int64_t first, int64_t last) { return flatten(x, first, last); }, "x"_a,
-      "first"_a = 0, "last"_a = -1, "Merges the axes from `first` to `last`, both included.");
+      "start_axis"_a = 0, "end_axis"_a = -1,
+      "Merges the axes from `start_axis` to `end_axis`, both included.");
   def(
       ops, "expand_dims", [](const Tensor &x, const Axes &axis) { return expand_dims(x, axis); },
       "x"_a, "axis"_a = 0, "Inserts axes of size 1, at these places of the result.");

@@ -58,8 +58,6 @@ constexpr Named<Tensor (*)(const Tensor &, const Spatial &, const PoolOptions &,
 };
 
 constexpr Named<OfTwo<LossOptions>> kLosses[] = {
-    {"binary_cross_entropy_with_logits", binary_cross_entropy_with_logits,
-     "The cross entropy of `sigmoid(predictions)` against probabilities of the same shape."},
     {"mse_loss", mse_loss, "The squared difference of two tensors of the same shape."},
     {"l1_loss", l1_loss, "The absolute difference of two tensors of the same shape."},
 };
@@ -146,6 +144,13 @@ void bindLosses(nb::module_ &module) {
           return row.function(predictions, targets, {reduction}, {});
         },
         "predictions"_a, "targets"_a, nb::kw_only(), "reduction"_a = "mean", row.doc);
+  def(
+      module, "binary_cross_entropy_with_logits",
+      [](const Tensor &logits, const Tensor &targets, const std::string &reduction) {
+        return binary_cross_entropy_with_logits(logits, targets, {reduction});
+      },
+      "logits"_a, "targets"_a, nb::kw_only(), "reduction"_a = "mean",
+      "The cross entropy of `sigmoid(logits)` against probabilities of the same shape.");
   def(
       module, "cross_entropy",
       [](const Tensor &logits, const Tensor &targets, int64_t axis, double smoothing,

@@ -21,7 +21,7 @@ void bindProfile(nb::module_ &module) {
   nb::class_<Profile>(module, "Profile",
                       "Times the compiled code that this thread calls, until it is stopped.")
       .def(nb::init<>())
-      .def("stop", &Profile::stop)
+      .def("stop", &Profile::stop, "Later calls are not timed.")
       .def("entries", &Profile::entries, "Each is followed by those within it, the slowest first.")
       .def("chrome_trace", &Profile::chrome_trace,
            "JSON for Perfetto or chrome://tracing, with the first 100,000 runs.")

@@ -348,8 +348,9 @@ void bindTensor(nb::class_<TensorObject> &type) {
             package.attr("restore"),
             nb::make_tuple(x.is_weak() ? itemOf(self, "pickle") : numpyOf(self), x.device()));
       });
-  for (const char *name : {"copy", "__copy__", "__deepcopy__"})
-    type.def(name, [](const TensorObject &x, const nb::args &) { return x; });
+  for (const char *name : {"copy", "__copy__"})
+    type.def(name, [](const TensorObject &x) { return x; }, "The same value, which never changes.");
+  type.def("__deepcopy__", [](const TensorObject &x, nb::handle) { return x; });
   for (const char *name : {"to", "to_device"})
     method(type, name,
            asOp(name, [](const Tensor &x, const std::string &device) { return x.to(device); }),
@@ -475,7 +476,8 @@ void bindSpec(nb::module_ &module) {
 
 void bindSelection(nb::module_ &module) {
   nb::class_<Selection> selection(module, "Selection", "The part `x.at[indices]` of a tensor.");
-  method(selection, "get", asOp("get", [](const Selection &self) { return self.get(); }));
+  method(selection, "get", asOp("get", [](const Selection &self) { return self.get(); }),
+         "This part.");
   method(selection, "set",
          asOp("set", [](const Selection &self, const Tensor &value) { return self.set(value); }),
          "value"_a, "The tensor with this part replaced.");
@@ -483,6 +485,7 @@ void bindSelection(nb::module_ &module) {
          asOp("add", [](const Selection &self, const Tensor &value) { return self.add(value); }),
          "value"_a, "The tensor with `value` added to this part. Repeated indices all count.");
   nb::class_<At> at(module, "At");
+  at.def("__repr__", [](const At &self) { return "<" + to_string(Spec::of(self.base)) + ">.at"; });
   method(at, "__getitem__",
          asOp("at", [](const At &self, const Indices &indices) { return self.base.at[indices]; }),
          nb::arg().none());

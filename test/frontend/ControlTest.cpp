@@ -61,7 +61,7 @@ TEST(Carry, NumberTakesTheTypeThatTheBodyGives) {
     return fori_loop(0, n, [&](Tensor i, Tensor sum) { return sum + rows[i]; }, 0);
   };
   Tensor rows = f32({{0, 1}, {2, 3}, {4, 5}});
-  auto anyWidth = jit(total, {.input_specs = {{Spec({3, "width"})}}});
+  auto anyWidth = jit(total, {.input_specs = {Spec({3, "width"})}});
   EXPECT_EQ(values(jit(total)(rows, 3)), Values({6, 9}));
   EXPECT_EQ(values(anyWidth(rows, 3)), Values({6, 9}));
   EXPECT_EQ(values(anyWidth(rows, 0)), Values({0, 0}));
@@ -110,7 +110,7 @@ TEST(Scan, StacksRowsInEitherDirection) {
   EXPECT_EQ(values(sums), Values({6, 5, 3}));
   EXPECT_EQ(scan(add, 0, zeros({0, 2})).second.shape(), Shape({0, 2}));
   auto anyShape =
-      jit([&](Tensor x) { return scan(add, 0, x).first; }, {.input_specs = {{Spec({"n", "m"})}}});
+      jit([&](Tensor x) { return scan(add, 0, x).first; }, {.input_specs = {Spec({"n", "m"})}});
   EXPECT_EQ(values(anyShape(f32({{1, 2}, {3, 4}}))), Values({4, 6}));
 
   auto count = [](Tensor n, auto) { return std::pair(n + 1, n); };
@@ -143,6 +143,7 @@ TEST(Branch, ThatDiffersIsNamed) {
 }
 
 TEST(Branch, UnsetTakesAnyType) {
+  namespace flat = detail::flat;
   auto arm = [](size_t i) { return flat::Tree{{i == 0 ? f32({1, 2}) : flat::unset()}}; };
   EXPECT_EQ(values(flat::cond(true, [](size_t) {}, arm).leaves.at(0)), Values({1, 2}));
 }
@@ -187,7 +188,7 @@ TEST(Grad, GoesThroughACheckpointedScanWithAnAux) {
   EXPECT_EQ(values(stack({value.first, value.second, gradient})), Values({13.875, 6.125, 9.75}));
 }
 
-struct Line : Module {
+struct Line : nn::Module {
   Variable slope = add("slope", Variable(2.0));
   Variable calls = add("calls", Variable(0));
 };

@@ -62,8 +62,9 @@ TEST(Data, ElementsKeepTheirNesting) {
   auto named = gj::data::from_tensor_slices(
       std::tuple(std::vector<std::string>{"a", "b", "c"}, std::vector{1.0F, 2.0F, 3.0F}));
   std::string seen;
-  for (const auto &[epoch, pair] : named.zip(gj::data::range(2)).repeat(2, gj::data::with_epoch))
-    seen += to_string(epoch) + gj::text(std::get<0>(pair.first)) + to_string(pair.second) + " ";
+  for (const auto &[epoch, pair] : named.zip(gj::data::range(2)).repeat(2, {.with_epoch = true}))
+    seen += to_string(epoch) + std::get<0>(pair.first).item<std::string>() +
+            to_string(pair.second) + " ";
   EXPECT_EQ(seen, "0a0 0b1 1a0 1b1 ");
 
   gj::Variable sum(0.0F);
@@ -74,7 +75,7 @@ TEST(Data, ElementsKeepTheirNesting) {
   std::ofstream(file.path) << "z;a\n1,5;x\n";
   gj::io::Example row = gj::data::csv(file.path).iterator().next();
   EXPECT_EQ(row["z"].item<float>(), 1.5);
-  EXPECT_EQ(gj::text(row["a"]), "x");
+  EXPECT_EQ(row["a"].item<std::string>(), "x");
 }
 
 TEST(Data, GeneratorsInterleaveAndPad) {

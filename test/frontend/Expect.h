@@ -13,7 +13,7 @@ using Values = std::vector<double>;
 
 inline Values values(const Tensor &x) { return x.to_vector<double>(); }
 
-inline Tensor f32(const ArrayLike &value) { return asarray(value, float32); }
+inline Tensor f32(const detail::ArrayLike &value) { return asarray(value, float32); }
 
 /// "file:line", as errors show it.
 inline std::string here(int offset = 0, Location where = {}) {

@@ -113,8 +113,8 @@ TEST(Indexing, Sort) {
       {OP(isin(m, r)), {bool_, {2, 3}, {1, 0, 1, 0, 1, 0}}},
       {OP(isin(special, special)), {bool_, {6}, {1, 1, 1, 1, 1, 0}}},
       {OP(unique_all(r).indices), {int64, {3}, {3, 1, 0}}},
-      {OP(unique_counts(r).second), {int64, {3}, {1, 2, 3}}},
-      {OP(unique_inverse(b).second), {int64, {2, 3}, {1, 0, 1, 0, 0, 1}}},
+      {OP(unique_counts(r).counts), {int64, {3}, {1, 2, 3}}},
+      {OP(unique_inverse(b).inverse_indices), {int64, {2, 3}, {1, 0, 1, 0, 0, 1}}},
       {OP(unique_values(none)), {float32, {0}, {}}},
       {OP(unique_values(v[slice(2)] * nan)), {float32, {2}, {nan, nan}}},
       {OP(unique(stack({nan, v[0], nan}))), {float32, {2}, {3, nan}}},
@@ -156,7 +156,7 @@ TEST(Indexing, TracedWindowsAndMissingSizesStayStatic) {
         EXPECT_EQ(to_string(reshape(x, {x.size(0), -1}).shape()), "(?, 12)");
         return reshape(x, {x.size(0), -1});
       },
-      {.input_specs = std::vector{Spec({"batch", 3, 4}), Spec({}, int64)}});
+      {.input_specs = {Spec({"batch", 3, 4}), Spec({}, int64)}});
   expectArray(shapes(zeros({0, 3, 4}), asarray(0)), {float32, {0, 12}, {}});
 }
 

@@ -101,7 +101,7 @@ TEST(Jit, TakesAndGivesTrees) {
 
 TEST(Jit, NamedSizesCompileOnce) {
   auto f = jit([](Tensor x, Tensor y) { return sum(x * y) + x.size(0); },
-               {.input_specs = {{Spec({"n"}), Spec({"n"})}}});
+               {.input_specs = {Spec({"n"}), Spec({"n"})}});
   EXPECT_EQ(f(f32({1, 2}), f32({3, 4})).item<float>(), 13);
   EXPECT_EQ(f(zeros({0}), zeros({0})).item<float>(), 0);
   EXPECT_EQ(f.compile_count(), 1);

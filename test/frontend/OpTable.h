@@ -74,7 +74,7 @@ inline const Samples &samples() {
 /// The types of the samples, with a name for each size but 1.
 inline std::vector<Spec> namedSpecs() {
   std::vector<Spec> specs;
-  for (const Tensor &x : flatten<Samples>(samples()).leaves) {
+  for (const Tensor &x : detail::flatten<Samples>(samples()).leaves) {
     std::vector<Dim> shape;
     for (int64_t size : x.static_shape())
       shape.push_back(size == 1 ? Dim(1) : Dim("n" + std::to_string(size)));

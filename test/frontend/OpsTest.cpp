@@ -205,7 +205,7 @@ TEST(Ops, TakeEveryNumericDtype) {
                                           {7, 1, 8, 0}, {2, 3, 0, 3}, {5, 2, 5, 6}};
   for (DType dtype : {int8, int16, int32, int64, uint8, uint16, uint32, uint64, float16, bfloat16,
                       float32, float64}) {
-    SCOPED_TRACE(dtype_name(dtype));
+    SCOPED_TRACE(to_string(dtype));
     std::vector<Tensor> results = battery(asarray({2, 0, 3, 1}, dtype));
     for (size_t row = 0; row < std::size(expected); ++row)
       expectArray(results.at(row), {dtype, {4}, expected[row]});

@@ -51,7 +51,7 @@ TEST(Random, LanesDiffer) {
 TEST(Random, Floats) {
   Generator rng(11);
   for (DType dtype : {bfloat16, float16, float32, float64}) {
-    SCOPED_TRACE(dtype_name(dtype));
+    SCOPED_TRACE(to_string(dtype));
     Tensor even = rng.uniform({kDraws}, {.low = 4, .high = 8, .dtype = dtype});
     EXPECT_EQ(even.dtype(), dtype);
     EXPECT_TRUE(all(even >= 4 && even < 8));

@@ -198,12 +198,12 @@ TEST(Callback, RaisesRatherThanDeadlock) {
   EXPECT_EQ(refused, 1);
 }
 
-struct Leaf : Module {
+struct Leaf : nn::Module {
   Variable weight = add("weight", Variable(1.0));
   Variable mean = add("mean", Variable(0.0, {.trainable = false}));
 };
 
-struct Pair : Module {
+struct Pair : nn::Module {
   Leaf first = add("first", Leaf());
   Leaf second = add("second", Leaf());
 };

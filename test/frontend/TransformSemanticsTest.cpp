@@ -16,7 +16,7 @@ using testing::HasSubstr;
 using Pair = std::tuple<Tensor, Tensor>;
 using Function = std::function<Tensor(Tensor)>;
 
-Tensor f32(const gj::ArrayLike &values) { return gj::asarray(values, gj::float32); }
+Tensor f32(const gj::detail::ArrayLike &values) { return gj::asarray(values, gj::float32); }
 std::vector<float> floats(const Tensor &tensor) { return tensor.to_vector<float>(); }
 
 /// The gradient of the sum of `f`.

@@ -10,9 +10,7 @@
 
 #include <deque>
 
-namespace graphjit::flat {
-
-using namespace detail;
+namespace graphjit::detail::flat {
 
 namespace {
 
@@ -145,11 +143,11 @@ Tree switch_(const Tensor &index, const std::vector<Branch> &branches, Location 
   return branch(scope, selector, branches);
 }
 
-} // namespace graphjit::flat
+} // namespace graphjit::detail::flat
 
-graphjit::flat::Tree graphjit::detail::branch(const Tensor &selector, size_t count,
-                                              function_ref<void(size_t)> run,
-                                              function_ref<flat::Tree(size_t)> results) {
+graphjit::detail::flat::Tree graphjit::detail::branch(const Tensor &selector, size_t count,
+                                                      function_ref<void(size_t)> run,
+                                                      function_ref<flat::Tree(size_t)> results) {
   OpScope scope("switch", Location::unknown());
   return flat::branch(scope, [&] { return selector; }, count, run, results);
 }

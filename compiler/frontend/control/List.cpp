@@ -44,7 +44,7 @@ TensorList::TensorList(const Spec &element, Location where) {
   rows_ = allocateTensor(element.dtype(), dims);
 }
 
-TensorList TensorList::from_leaf(Tensor leaf) {
+TensorList detail::list_of(Tensor leaf) {
   if (leaf.ndim() == 0)
     throw ValueError("a list cannot be made of the scalar " + prim::describe(leaf));
   TensorList list;
@@ -54,7 +54,7 @@ TensorList TensorList::from_leaf(Tensor leaf) {
 
 TensorList TensorList::unstack(const Tensor &rows, Location where) {
   OpScope scope("unstack", where);
-  return from_leaf(rows);
+  return list_of(rows);
 }
 
 TensorList &TensorList::append(const Tensor &element, Location where) {

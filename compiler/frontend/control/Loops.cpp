@@ -7,9 +7,7 @@
 #include "compiler/frontend/Primitives.h"
 #include "compiler/frontend/Runnable.h"
 
-namespace graphjit::flat {
-
-using namespace detail;
+namespace graphjit::detail::flat {
 
 namespace {
 
@@ -265,4 +263,4 @@ Scanned scan(const std::function<Scanned(const Tree &, const Tree &)> &body, con
   return runLoop({nullptr, prepare, step}, init);
 }
 
-} // namespace graphjit::flat
+} // namespace graphjit::detail::flat

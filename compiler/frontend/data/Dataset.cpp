@@ -1,4 +1,4 @@
-#include <graphjit/data/flat.h>
+#include <graphjit/detail/dataset.h>
 
 #include "compiler/frontend/Conform.h"
 #include "compiler/frontend/Primitives.h"
@@ -10,9 +10,7 @@
 #include "runtime/data/Iterator.h"
 #include "runtime/data/Sources.h"
 
-namespace graphjit::flat {
-
-using namespace detail;
+namespace graphjit::detail::flat {
 using runtime::DatasetRef;
 
 struct DatasetAccess {
@@ -38,7 +36,7 @@ namespace {
 constexpr auto wrap = DatasetAccess::wrap;
 constexpr auto inputOf = DatasetAccess::of;
 
-static_assert(io::default_max_bytes == runtime::default_max_bytes);
+static_assert(default_max_bytes == runtime::default_max_bytes);
 
 std::vector<std::string> listFiles(const data::Paths &paths) {
   if (paths.pattern)
@@ -363,4 +361,4 @@ std::optional<int64_t> Dataset::size() const {
 
 std::string Dataset::str() const { return inputOf(*this)->describe(); }
 
-} // namespace graphjit::flat
+} // namespace graphjit::detail::flat

@@ -1,6 +1,6 @@
 // Iterators and queues: ops in a trace, and otherwise plain calls of the runtime library.
 
-#include <graphjit/data/flat.h>
+#include <graphjit/detail/dataset.h>
 
 #include "compiler/frontend/Conform.h"
 #include "compiler/frontend/Primitives.h"
@@ -85,7 +85,7 @@ std::vector<Spec> stacked(std::vector<Spec> specs, const Dim &rows) {
   for (Spec &spec : specs) {
     std::vector<Dim> shape = spec.shape();
     shape.insert(shape.begin(), rows);
-    spec = {shape, spec.dtype(), spec.where()};
+    spec = {shape, spec.dtype(), location_of(spec)};
   }
   return specs;
 }

@@ -44,11 +44,12 @@ static const Runnable &runnableFor(const GraphState &graph, ArrayRef<Tensor> inp
   return graph.compiled.emplace_back(choice, Runnable(executable, program.interface)).second;
 }
 
-flat::Tree Graph::call(const flat::Tree &arguments, Location where) const {
-  const std::vector<Spec> &specs = state_->signature.specs;
-  const flat::Structure &expected = state_->signature.arguments;
-  const flat::Structure &results = state_->signature.results;
-  OpScope scope("graph", where.is_known() ? where : state_->signature.origin);
+flat::Tree detail::call_graph(const Graph &graph, const flat::Tree &arguments, Location where) {
+  const GraphState &state = GraphState::of(graph);
+  const std::vector<Spec> &specs = state.signature.specs;
+  const flat::Structure &expected = state.signature.arguments;
+  const flat::Structure &results = state.signature.results;
+  OpScope scope("graph", where.is_known() ? where : state.signature.origin);
   checkLeaves(arguments);
   if (arguments.leaves.size() != specs.size())
     throw TypeError(
@@ -59,15 +60,15 @@ flat::Tree Graph::call(const flat::Tree &arguments, Location where) const {
 
   std::vector<Tensor> inputs;
   SpecMatcher matcher;
-  for (auto [i, leaf, type] : llvm::enumerate(arguments.leaves, state_->stored.interface.inputs)) {
+  for (auto [i, leaf, type] : llvm::enumerate(arguments.leaves, state.stored.interface.inputs)) {
     std::string what = "input " + std::to_string(i);
     inputs.push_back(type.weak ? conformTo(leaf, type, what) : matcher.match(leaf, specs[i], what));
   }
   if (Trace *trace = Trace::current()) {
-    std::shared_ptr<void> pin = requestDevice(state_->signature.options.device, /*isLenient=*/true);
-    return {trace->inlineProgram(state_->stored, inputs), results};
+    std::shared_ptr<void> pin = requestDevice(state.signature.options.device, /*isLenient=*/true);
+    return {trace->inlineProgram(state.stored, inputs), results};
   }
-  return {runnableFor(*state_, inputs).run(inputs), results};
+  return {runnableFor(state, inputs).run(inputs), results};
 }
 
 const std::vector<Spec> &Graph::input_specs() const { return state_->signature.specs; }

@@ -10,9 +10,7 @@
 
 #include <deque>
 
-namespace graphjit::flat {
-
-using namespace detail;
+namespace graphjit::detail::flat {
 
 namespace {
 
@@ -54,10 +52,10 @@ struct Jit::State {
   Inputs conform(const Tree &arguments) const {
     checkLeaves(arguments);
     Inputs inputs{arguments, std::vector<const Spec *>(arguments.leaves.size())};
-    ArrayRef<Spec> specs = options.input_specs ? ArrayRef(*options.input_specs) : ArrayRef<Spec>();
+    ArrayRef<Spec> specs = options.input_specs;
     bool coversNumbers = specs.size() == arguments.leaves.size();
     size_t tensors = llvm::count_if(arguments.leaves, std::not_fn(std::mem_fn(&Tensor::is_weak)));
-    if (options.input_specs && !coversNumbers && specs.size() != tensors)
+    if (!specs.empty() && !coversNumbers && specs.size() != tensors)
       throw TypeError(formatv("there are {0} input specs, but the arguments hold {1} tensors",
                               specs.size(), tensors));
     SpecMatcher matcher;
@@ -178,7 +176,7 @@ Tree Jit::call(const Tree &arguments, const Function &function, const void *over
   OpScope scope("jit", state_->where);
   if (is_tracing())
     return state_->traceInline(scope, arguments, function);
-  if (state_->options.input_specs)
+  if (!state_->options.input_specs.empty())
     return state_->run(scope, state_->conform(arguments).tree, function, overload);
   return state_->run(scope, arguments, function, overload);
 }
@@ -198,4 +196,4 @@ Graph Jit::trace(const Tree &arguments, const Function &function) const {
 
 int Jit::compile_count() const { return state_->count; }
 
-} // namespace graphjit::flat
+} // namespace graphjit::detail::flat

@@ -1,4 +1,4 @@
-#include <graphjit/module.h>
+#include <graphjit/nn/module.h>
 
 #include "compiler/frontend/VariableState.h"
 
@@ -44,6 +44,8 @@ struct detail::ModuleState {
   mutable std::mutex mutex;
   std::vector<std::pair<std::string, Child>> children;
 };
+
+namespace nn {
 
 Module::Module() : state_(std::make_shared<ModuleState>()) {}
 
@@ -100,4 +102,5 @@ void Module::train(bool training) const {
 
 bool Module::training() const { return state_->training.get() != 0; }
 
+} // namespace nn
 } // namespace graphjit

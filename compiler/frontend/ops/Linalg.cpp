@@ -186,7 +186,7 @@ Tensor det(const Tensor &a, Location where) {
   return prod(determinantFactors(a), 0).astype(floatFor(a.dtype()));
 }
 
-std::pair<Tensor, Tensor> slogdet(const Tensor &a, Location where) {
+Slogdet slogdet(const Tensor &a, Location where) {
   OpScope scope("slogdet", where);
   Tensor factors = determinantFactors(a);
   DType dtype = floatFor(a.dtype());

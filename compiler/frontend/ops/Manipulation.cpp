@@ -83,11 +83,11 @@ Tensor Tensor::reshape(const Shape &shape, Location where) const {
   return graphjit::reshape(*this, shape, where);
 }
 
-Tensor flatten(const Tensor &x, int64_t first, int64_t last, Location where) {
+Tensor flatten(const Tensor &x, int64_t start_axis, int64_t end_axis, Location where) {
   OpScope scope("flatten", where);
   Shape shape = withRank(x, 1).shape();
-  first = normalizeAxis(first, std::ssize(shape));
-  last = normalizeAxis(last, std::ssize(shape));
+  int64_t first = normalizeAxis(start_axis, std::ssize(shape));
+  int64_t last = normalizeAxis(end_axis, std::ssize(shape));
   if (first > last)
     fail<ValueError>("the first axis, ", first, ", comes after the last, ", last);
   shape[last] = Shape(shape.begin() + first, shape.begin() + last + 1).product();
@@ -182,6 +182,8 @@ Tensor transpose(const Tensor &x, const Axes &axes, Location where) {
 }
 
 Tensor Tensor::T(Location where) const { return transpose(*this, {}, where); }
+
+Tensor Tensor::mT(Location where) const { return matrix_transpose(*this, where); }
 
 Tensor permute_dims(const Tensor &x, const Axes &axes, Location where) {
   OpScope scope("permute_dims", where);

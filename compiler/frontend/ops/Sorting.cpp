@@ -164,13 +164,13 @@ UniqueAll unique_all(const Tensor &x, Location where) {
   return findUnique(x, false);
 }
 
-std::pair<Tensor, Tensor> unique_counts(const Tensor &x, Location where) {
+UniqueCounts unique_counts(const Tensor &x, Location where) {
   OpScope scope("unique_counts", where);
   UniqueAll found = unique_all(x);
   return {found.values, found.counts};
 }
 
-std::pair<Tensor, Tensor> unique_inverse(const Tensor &x, Location where) {
+UniqueInverse unique_inverse(const Tensor &x, Location where) {
   OpScope scope("unique_inverse", where);
   UniqueAll found = unique_all(x);
   return {found.values, found.inverse_indices};

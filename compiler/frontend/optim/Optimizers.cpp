@@ -60,7 +60,7 @@ Optimizer::Optimizer(const Parameters &parameters, Schedule learning_rate, Locat
 }
 
 Optimizer::Slots Optimizer::add_slots(const std::string &name) {
-  Module group = add(name, Module());
+  nn::Module group = add(name, nn::Module());
   Slots slots;
   for (const auto &[path, parameter] : parameters_) {
     Variable slot(zeros(parameter.shape(), promote_types(parameter.dtype(), float32)),

@@ -2,6 +2,7 @@
 
 #include <graphjit/checkpoint.h>
 #include <graphjit/distributed.h>
+#include <graphjit/effects.h>
 
 #include "compiler/frontend/Bridge.h"
 #include "compiler/frontend/Devices.h"
@@ -20,7 +21,6 @@
 namespace graphjit {
 
 using namespace detail;
-using Leaf = StateTree::Leaf;
 
 namespace {
 
@@ -29,8 +29,8 @@ std::string joinNames(llvm::StringRef outer, llvm::StringRef inner) {
 }
 
 /// The leaves of `tree`, each with a name of its own.
-std::vector<Leaf> checkedLeaves(const StateTree &tree) {
-  std::vector<Leaf> leaves = tree.leaves();
+std::vector<StateLeaf> checkedLeaves(const StateTree &tree) {
+  std::vector<StateLeaf> leaves = leaves_of(tree);
   if (leaves.empty())
     throw ValueError("the tree holds no variable, iterator or tensor");
   llvm::StringSet<> names;
@@ -111,8 +111,8 @@ runtime::StoredTensors renamed(const runtime::StoredTensors &tensors,
 /// Gathers all that a restore would change, and all that stands in its way.
 class Restorer {
 public:
-  Restorer(const std::vector<Leaf> &leaves, runtime::StoredTensors tensors) {
-    for (const Leaf &leaf : leaves) {
+  Restorer(const std::vector<StateLeaf> &leaves, runtime::StoredTensors tensors) {
+    for (const StateLeaf &leaf : leaves) {
       auto found = tensors.extract(leaf.name);
       if (!found)
         restored.missing.push_back(leaf.name);
@@ -160,7 +160,7 @@ public:
 
 private:
   /// One object may be in the tree under several names, which must then agree.
-  bool isFirstOf(const void *object, const Leaf &leaf, const runtime::StoredTensor &stored) {
+  bool isFirstOf(const void *object, const StateLeaf &leaf, const runtime::StoredTensor &stored) {
     auto [first, isNew] = seen.try_emplace(object, leaf.name, stored.bytes);
     if (first->second.second != stored.bytes)
       misfits +=
@@ -169,7 +169,7 @@ private:
     return isNew;
   }
 
-  void prepareValue(const Leaf &leaf, const runtime::StoredTensor &stored) {
+  void prepareValue(const StateLeaf &leaf, const runtime::StoredTensor &stored) {
     Type type = leaf.variable ? VariableState::of(*leaf.variable).type : Type::of(leaf.tensor);
     if (type != typeOf(stored)) {
       misfits += formatv("\n  misshapen: `{0}` is {1} in the file, and {2} in the tree", leaf.name,
@@ -182,7 +182,7 @@ private:
     }
   }
 
-  void prepareIterator(const Leaf &leaf, const runtime::StoredTensor &stored) {
+  void prepareIterator(const StateLeaf &leaf, const runtime::StoredTensor &stored) {
     auto *iterator = objectOf<runtime::Iterator>(leaf.tensor);
     if (!iterator)
       throw TypeError("`" + leaf.name + "` is a resource, but no iterator");
@@ -226,9 +226,9 @@ void StateTree::add(const std::string &name, const StateTree &part) {
 static void saveState(const Tensor &path, const StateTree &tree, bool onAllRanks) {
   if (path.dtype() != string || path.ndim() != 0)
     throw TypeError("the path must be one string, not " + prim::describe(path));
-  std::vector<Leaf> leaves = checkedLeaves(tree);
+  std::vector<StateLeaf> leaves = checkedLeaves(tree);
   std::vector<Variable> variables;
-  for (const Leaf &leaf : leaves)
+  for (const StateLeaf &leaf : leaves)
     if (leaf.variable)
       variables.push_back(*leaf.variable);
   std::vector<Tensor> held =
@@ -237,7 +237,7 @@ static void saveState(const Tensor &path, const StateTree &tree, bool onAllRanks
   auto next = held.begin();
   std::vector<std::string> names;
   std::vector<Tensor> values;
-  for (const Leaf &leaf : leaves) {
+  for (const StateLeaf &leaf : leaves) {
     names.push_back(leaf.name);
     values.push_back(leaf.variable ? *next++ : leaf.tensor);
   }
@@ -274,7 +274,7 @@ Restored load_checkpoint(const std::string &path, const StateTree &tree,
   OpScope scope("load_checkpoint", where);
   if (is_tracing())
     throw TypeError("in a trace this would happen once, not in each run; restore before the call");
-  std::vector<Leaf> leaves = checkedLeaves(tree);
+  std::vector<StateLeaf> leaves = checkedLeaves(tree);
   File file(path);
   std::optional<int> otherSize = keepOwnRank(file.tensors);
   Restorer restorer(leaves, renamed(file.tensors, options.rename));

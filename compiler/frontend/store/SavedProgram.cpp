@@ -1,7 +1,7 @@
 // `.gjit` files: a header, the graphs as MLIR bytecode, and their tensors as safetensors.
 // docs/reference/formats.md has the layout, and the rules that keep old files readable.
 
-#include <graphjit/data/handle.h>
+#include <graphjit/data.h>
 
 #include "compiler/driver/Executable.h"
 #include "compiler/frontend/Bridge.h"

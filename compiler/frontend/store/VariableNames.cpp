@@ -18,7 +18,7 @@ nameVariables(const std::map<std::string, Graph> &graphs, const StateTree &tree)
     named.emplace_back(variable, name);
   };
   std::vector<Variable> all;
-  for (const StateTree::Leaf &leaf : tree.leaves()) {
+  for (const StateLeaf &leaf : leaves_of(tree)) {
     if (!leaf.variable)
       continue;
     if (taken.contains(leaf.name))

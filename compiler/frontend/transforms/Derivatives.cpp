@@ -9,9 +9,7 @@
 #include "compiler/frontend/VariableState.h"
 #include "passes/transforms/Transforms.h"
 
-namespace graphjit::flat {
-
-using namespace detail;
+namespace graphjit::detail::flat {
 
 namespace {
 
@@ -189,4 +187,4 @@ std::pair<Tree, Tree> jvp(const Differentiable &function, const std::vector<Sour
           withLeaves(result, ArrayRef(all).take_back(result.leaves.size()))};
 }
 
-} // namespace graphjit::flat
+} // namespace graphjit::detail::flat

@@ -121,7 +121,7 @@ public:
   Data conditional(const Size &most, const Tensor &enters) const {
     Data init{prim::integer(int64, 0), enters};
     llvm::append_range(init, carries);
-    init.insert(init.end(), stacks, TensorList().leaf());
+    init.insert(init.end(), stacks, detail::leaf_of(TensorList()));
     auto holds = [&](const flat::Tree &state) {
       return most.is(INT64_MAX) ? state.leaves[1] : state.leaves[1] && state.leaves[0] < most;
     };
@@ -131,7 +131,7 @@ public:
       Data next{tree.leaves[0] + 1, trip.continues};
       llvm::append_range(next, trip.carries);
       for (auto [list, row] : llvm::zip_equal(ArrayRef(tree.leaves).take_back(stacks), trip.rows))
-        next.emplace_back(TensorList::from_leaf(list).append(row).leaf());
+        next.emplace_back(detail::leaf_of(detail::list_of(list).append(row)));
       return treeOf(next);
     };
     Data last = dataOf(flat::while_loop(holds, step, treeOf(init)));

@@ -107,8 +107,8 @@ Tensors topK(const Node &n) {
 Tensor rankRows(const Tensor &matrix) {
   Size count = matrix.size(0);
   auto refine = [&](const Tensor &column, const Tensor &ranks) {
-    Tensor within = unique_inverse(matrix[{slice(), column}]).second;
-    return prim::reshape(unique_inverse(ranks * count + within).second, {count});
+    Tensor within = unique_inverse(matrix[{slice(), column}]).inverse_indices;
+    return prim::reshape(unique_inverse(ranks * count + within).inverse_indices, {count});
   };
   return fori_loop(0, matrix.size(1), refine, zeros({count}, int64));
 }

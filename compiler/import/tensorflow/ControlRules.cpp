@@ -103,7 +103,7 @@ Value messageOf(llvm::ArrayRef<Value> values) {
       llvm::append_range(message.parts, value.parts);
     } else if (const Tensor &x = value.dense();
                x.dtype() == string && !x.is_traced() && x.size() == 1) {
-      message.label += escapeFormat(text(x));
+      message.label += escapeFormat(x.item<std::string>());
     } else {
       message.label += "{}";
       message.parts.push_back(value);

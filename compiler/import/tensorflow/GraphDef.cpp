@@ -173,7 +173,7 @@ Tensor expand(Listed listed, const Ints &shape, DType dtype) {
   if (listed.size() < count)
     return prim::integer(dtype, 0);
   if (dtype == string)
-    return strings(listed.texts, shape);
+    return detail::strings(listed.texts, shape);
   return prim::filled(dtype, shape, [&](void *data) {
     for (int64_t i = 0; i < count; ++i)
       std::memcpy(static_cast<char *>(data) + i * width, listed.address(i), width);

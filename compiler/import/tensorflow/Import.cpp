@@ -187,14 +187,14 @@ void checkSpec(const GraphDef &graph, const TensorName &tensor, const Spec &give
 }
 
 std::vector<Spec> specsOf(const GraphDef &graph, const std::vector<TensorName> &feeds,
-                          const std::optional<std::vector<Spec>> &given) {
-  if (given && given->size() != feeds.size())
-    fail<ValueError>("there are ", given->size(), " input specs for ", feeds.size(), " feeds");
+                          const std::vector<Spec> &given) {
+  if (!given.empty() && given.size() != feeds.size())
+    fail<ValueError>("there are ", given.size(), " input specs for ", feeds.size(), " feeds");
   std::vector<Spec> specs;
   for (auto [i, feed] : llvm::enumerate(feeds)) {
-    if (given)
-      checkSpec(graph, feed, (*given)[i]);
-    specs.push_back(given ? (*given)[i] : specOfFeed(graph, feed));
+    if (!given.empty())
+      checkSpec(graph, feed, given[i]);
+    specs.push_back(given.empty() ? specOfFeed(graph, feed) : given[i]);
   }
   return specs;
 }
@@ -235,10 +235,10 @@ Graph import_graphdef(const std::string &path, const GraphDefOptions &options, L
     return traceModel(specs, [&](const Tensors &inputs) { return tracer.run(inputs); }, names);
   } catch (const Error &error) {
     for (const TensorName &feed : feeds)
-      if (!options.input_specs && isPlaceholder(findNode(graph, feed.node, "the feed")) &&
+      if (options.input_specs.empty() && isPlaceholder(findNode(graph, feed.node, "the feed")) &&
           !declaredSpec(graph, feed))
         throw ValueError(
-            Error::Located(),
+            detail::Located(),
             error.what() + ("\nThe rank of \"" + feed.str()) +
                 "\" is unknown, so it was taken for a scalar; give it in `input_specs`");
     throw;

@@ -8,10 +8,10 @@
 
 namespace graphjit {
 
+namespace detail {
 /// A tensor, a number, or any nesting of braces and containers around them. A container of numbers
 /// keeps their type; numbers in braces are host scalars, and give int64 or float32.
-class ArrayLike {
-public:
+struct ArrayLike {
   template <std::convertible_to<Tensor> T>
   ArrayLike(const T &value) : tensor(Operand(value).tensor) {}
   ArrayLike(std::initializer_list<ArrayLike> rows) : rows(rows), is_list(true) {}
@@ -36,6 +36,7 @@ public:
   std::vector<ArrayLike> rows;
   bool is_list = false;
 };
+} // namespace detail
 
 struct ArrayOptions {
   std::optional<DType> dtype{};
@@ -44,10 +45,20 @@ struct ArrayOptions {
 
 /// The result is never weak. An integer that does not fit the dtype asked for raises, unless it is
 /// an element of a tensor or a container, which is converted as by `astype`.
-GRAPHJIT_API Tensor asarray(const ArrayLike &value, const ArrayOptions &options = {},
+GRAPHJIT_API Tensor asarray(const detail::ArrayLike &value, const ArrayOptions &options = {},
                             Location where = {});
-GRAPHJIT_API Tensor asarray(const ArrayLike &value, DType dtype, Location where = {});
+GRAPHJIT_API Tensor asarray(const detail::ArrayLike &value, DType dtype, Location where = {});
 /// The elements of `value`, in `shape`.
-GRAPHJIT_API Tensor asarray(const ArrayLike &value, const Shape &shape, Location where = {});
+GRAPHJIT_API Tensor asarray(const detail::ArrayLike &value, const Shape &shape,
+                            Location where = {});
+
+/// NumPy's other name for `asarray`.
+inline Tensor array(const detail::ArrayLike &value, const ArrayOptions &options = {},
+                    Location where = {}) {
+  return asarray(value, options, where);
+}
+inline Tensor array(const detail::ArrayLike &value, DType dtype, Location where = {}) {
+  return asarray(value, dtype, where);
+}
 
 } // namespace graphjit

@@ -2,7 +2,7 @@
 
 #pragma once
 
-#include <graphjit/export.h>
+#include <graphjit/detail/export.h>
 
 #include <chrono>
 #include <functional>

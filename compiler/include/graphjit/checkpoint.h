@@ -2,9 +2,9 @@
 
 #pragma once
 
+#include <graphjit/detail/tree.h>
 #include <graphjit/random.h>
 #include <graphjit/strings.h>
-#include <graphjit/tree.h>
 
 namespace graphjit {
 
@@ -12,6 +12,19 @@ namespace data {
 template <typename T>
 class Iterator;
 } // namespace data
+
+class StateTree;
+
+namespace detail {
+/// A variable if there is one, or else a tensor, which may be the handle of an iterator.
+struct StateLeaf {
+  std::string name{};
+  std::optional<Variable> variable{};
+  Tensor tensor{};
+};
+
+inline const std::vector<StateLeaf> &leaves_of(const StateTree &tree);
+} // namespace detail
 
 /// Modules, optimizers, generators, variables, iterators and tensors, nested under names:
 ///
@@ -21,23 +34,17 @@ class Iterator;
 /// vector are named "0", "1" and so on.
 class GRAPHJIT_API StateTree {
 public:
-  /// A variable if there is one, or else a tensor, which may be the handle of an iterator.
-  struct Leaf {
-    std::string name{};
-    std::optional<Variable> variable{};
-    Tensor tensor{};
-  };
   using Part = std::pair<std::string, StateTree>;
 
   StateTree() = default;
   StateTree(std::initializer_list<Part> parts);
-  StateTree(const Module &module) : StateTree(module.variables()) {}
+  StateTree(const nn::Module &module) : StateTree(module.variables()) {}
   StateTree(const Variable &variable) : leaves_{{.variable = variable}} {}
   StateTree(const random::Generator &generator) : StateTree(generator.state()) {}
   StateTree(const Tensor &tensor) : leaves_{{.tensor = tensor}} {}
   template <typename T>
   StateTree(const data::Iterator<T> &iterator)
-      : StateTree(flatten<data::Iterator<T>>(iterator).leaves.front()) {}
+      : StateTree(detail::flatten<data::Iterator<T>>(iterator).leaves.front()) {}
   template <typename T>
   StateTree(const std::map<std::string, T> &parts) {
     for (const auto &[name, part] : parts)
@@ -51,16 +58,20 @@ public:
 
   /// An empty `name` adds the leaves of `part` under their own names.
   void add(const std::string &name, const StateTree &part);
-  const std::vector<Leaf> &leaves() const { return leaves_; }
 
 private:
-  std::vector<Leaf> leaves_;
+  friend const std::vector<detail::StateLeaf> &detail::leaves_of(const StateTree &tree);
+  std::vector<detail::StateLeaf> leaves_;
 };
+
+inline const std::vector<detail::StateLeaf> &detail::leaves_of(const StateTree &tree) {
+  return tree.leaves_;
+}
 
 /// Replaces the file at `path`, a string scalar, in one step. In a trace this is an effect, which
 /// saves what the variables hold and where the iterators are at that point of each run.
 GRAPHJIT_API void save_checkpoint(const Tensor &path, const StateTree &tree, Location where = {});
-template <Text T>
+template <detail::Text T>
 void save_checkpoint(const T &path, const StateTree &tree, Location where = {}) {
   save_checkpoint(asarray(path), tree, where);
 }

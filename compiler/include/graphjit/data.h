@@ -4,85 +4,10 @@
 
 #pragma once
 
-#include <graphjit/control.h>
-#include <graphjit/data/flat.h>
+#include <graphjit/detail/elements.h>
+#include <graphjit/effects.h>
 
 namespace graphjit {
-
-namespace detail {
-
-/// How the tensors of an element nest.
-template <typename T>
-struct Nesting {
-  flat::Tree tree(flat::Leaves leaves) const { return {std::move(leaves), structure}; }
-  T operator()(flat::Leaves leaves) const { return unflatten<T>(tree(std::move(leaves))); }
-  /// An element of tensors that have only their types.
-  T example(const std::vector<Spec> &specs) const {
-    flat::Leaves leaves;
-    for (const Spec &spec : specs)
-      leaves.push_back(spec.placeholder());
-    return (*this)(std::move(leaves));
-  }
-  flat::Leaves leaves(const auto &element, const char *op, Location where) const {
-    flat::Tree given = flatten<T>(element);
-    expect(given.structure, op, where);
-    return std::move(given.leaves);
-  }
-  void expect(const flat::Structure &other, const char *op, Location where) const {
-    if (OpScope scope(op, where); other != structure)
-      throw TypeError("the element has other keys or lengths than the rest");
-  }
-
-  flat::Structure structure;
-};
-
-inline std::vector<Spec> specs_of(const flat::Tree &tree) {
-  std::vector<Spec> specs;
-  specs.reserve(tree.leaves.size());
-  for (const Tensor &leaf : tree.leaves)
-    specs.push_back(Spec::of(leaf));
-  return specs;
-}
-
-/// `value` with a tensor for each container of numbers or strings in it.
-template <typename T>
-auto as_columns(const T &value) {
-  if constexpr (MapLike<T>) {
-    std::map<typename T::key_type, decltype(as_columns(value.begin()->second))> columns;
-    for (const auto &[key, column] : value)
-      columns.emplace(key, as_columns(column));
-    return columns;
-  } else if constexpr (requires { requires !std::same_as<typename T::value_type, Tensor>; }) {
-    return asarray(value);
-  } else if constexpr (requires { value.first; }) {
-    return std::pair(as_columns(value.first), as_columns(value.second));
-  } else if constexpr (TupleLike<T>) {
-    return std::apply([](const auto &...parts) { return std::make_tuple(as_columns(parts)...); },
-                      value);
-  } else {
-    return value;
-  }
-}
-
-/// A loop that ends when `source.try_next()` finds nothing.
-template <typename Source, typename Init, typename Body>
-ValueOf<Init> drain(const Source &source, const Init &init, Body &body, Location where) {
-  using Carry = ValueOf<Init>;
-  using State = std::pair<Tensor, Carry>;
-  auto trip = [&](const State &state) {
-    auto next = source.try_next(where);
-    return State(
-        next.first,
-        unflatten<Carry>(flat::cond(
-            next.first, [&] { return flatten<Carry>(body(state.second, next.second), "init"); },
-            [&] { return flatten<Carry>(state.second, "init"); }, where)));
-  };
-  return while_loop([](const State &state) { return state.first; }, trip, std::pair(true, init), {},
-                    where)
-      .second;
-}
-
-} // namespace detail
 
 namespace data {
 
@@ -92,7 +17,7 @@ namespace data {
 template <typename T>
 class Iterator {
 public:
-  Iterator(flat::Iterator iterator, detail::Nesting<T> nesting)
+  Iterator(detail::flat::Iterator iterator, detail::Nesting<T> nesting)
       : flat_(std::move(iterator)), nesting_(std::move(nesting)) {}
 
   /// Raises `EndOfData` at the end. After the error of an element, it goes on with the next one.
@@ -105,14 +30,14 @@ public:
 
   /// `carry = body(carry, element)` for each element that is left, as one loop of the graph.
   template <typename Init, typename Body>
-  ValueOf<Init> reduce(const Init &init, Body body, Location where = {}) const {
+  detail::ValueOf<Init> reduce(const Init &init, Body body, Location where = {}) const {
     return detail::drain(*this, init, body, where);
   }
   /// The same with no carry. An element that is a tuple may be taken spread out.
   template <typename Body>
   void for_each(Body body, Location where = {}) const {
     auto trip = [&](detail::Nothing, const T &element) -> detail::Nothing {
-      return detail::with_carry<T>(body, flatten<T>(element));
+      return detail::with_carry<T>(body, detail::flatten<T>(element));
     };
     reduce(detail::Nothing(), trip, where);
   }
@@ -129,7 +54,7 @@ public:
     using difference_type = std::ptrdiff_t;
 
     Walk(Iterator iterator, Location where) : iterator_(std::move(iterator)), where_(where) {
-      if (OpScope scope("for", where); is_tracing())
+      if (detail::OpScope scope("for", where); is_tracing())
         throw TypeError("a C++ loop cannot go over a dataset in a trace; use for_each or reduce");
       ++*this;
     }
@@ -153,17 +78,9 @@ public:
 
 private:
   friend TreeNode<Iterator>;
-  flat::Iterator flat_;
+  detail::flat::Iterator flat_;
   detail::Nesting<T> nesting_;
 };
-
-/// Asks `repeat` for pairs of the epoch, from 0, and the element.
-inline constexpr struct WithEpoch {
-} with_epoch;
-
-/// Asks `in_step` for pairs of whether an element is real, and that element or else zeros.
-inline constexpr struct WithPadding {
-} with_padding;
 
 /// A recipe for a sequence of `T`, which is a tensor or any nesting of them. Each stage gives a new
 /// dataset, and nothing is read until an iterator asks.
@@ -172,7 +89,7 @@ class Dataset {
 public:
   using value_type = T;
 
-  Dataset(flat::Dataset dataset, detail::Nesting<T> nesting = {})
+  Dataset(detail::flat::Dataset dataset, detail::Nesting<T> nesting = {})
       : flat_(std::move(dataset)), nesting_(std::move(nesting)) {}
 
   /// `function` is traced and compiled now, and later runs on several elements at once. It takes an
@@ -180,11 +97,12 @@ public:
   /// the generator's seed, the epoch and the element.
   template <typename F>
   auto map(F function, Location where = {}) const {
-    using U = ValueOf<decltype(detail::with_carry<T>(function, {}))>;
+    using U = detail::ValueOf<decltype(detail::with_carry<T>(function, {}))>;
     detail::Nesting<U> nesting;
-    flat::Dataset mapped = flat_.map(
-        [&](const flat::Leaves &leaves) {
-          flat::Tree result = flatten<U>(detail::with_carry<T>(function, nesting_.tree(leaves)));
+    detail::flat::Dataset mapped = flat_.map(
+        [&](const detail::flat::Leaves &leaves) {
+          detail::flat::Tree result =
+              detail::flatten<U>(detail::with_carry<T>(function, nesting_.tree(leaves)));
           nesting = {result.structure};
           return result.leaves;
         },
@@ -195,7 +113,7 @@ public:
   template <typename F>
   Dataset filter(F predicate, Location where = {}) const {
     return like(flat_.filter(
-        [&](const flat::Leaves &leaves) -> flat::Leaves {
+        [&](const detail::flat::Leaves &leaves) -> detail::flat::Leaves {
           return {Tensor(detail::with_carry<T>(predicate, nesting_.tree(leaves)))};
         },
         where));
@@ -206,8 +124,8 @@ public:
   auto interleave(F function, const InterleaveOptions &options = {}, Location where = {}) const {
     using Inner = decltype(detail::with_carry<T>(function, {}));
     auto first = std::make_shared<std::optional<decltype(Inner::nesting_)>>();
-    flat::Dataset mixed = flat_.interleave(
-        [function, first, where, outer = nesting_](const flat::Leaves &leaves) mutable {
+    detail::flat::Dataset mixed = flat_.interleave(
+        [function, first, where, outer = nesting_](const detail::flat::Leaves &leaves) mutable {
           Inner inner = detail::with_carry<T>(function, outer.tree(leaves));
           if (!*first)
             *first = inner.nesting_;
@@ -232,9 +150,13 @@ public:
   Dataset repeat(std::optional<int64_t> epochs = {}, Location where = {}) const {
     return like(flat_.repeat(epochs, false, where));
   }
+  /// `{.with_epoch = true}` gives pairs of the epoch, from 0, and the element.
   Dataset<std::pair<Tensor, T>> repeat(std::optional<int64_t> epochs, WithEpoch,
                                        Location where = {}) const {
     return {flat_.repeat(epochs, true, where), {nesting_.structure}};
+  }
+  Dataset<std::pair<Tensor, T>> repeat(WithEpoch option, Location where = {}) const {
+    return repeat(std::nullopt, option, where);
   }
 
   /// Stacks elements, which must have one shape.
@@ -262,7 +184,8 @@ public:
   /// Makes all ranks of a job take the same number of elements: each ends where the shortest does.
   /// Taking one is a collective, so this is the last stage.
   Dataset in_step(Location where = {}) const { return like(flat_.in_step(false, where)); }
-  /// The same, but each goes on for as long as the longest.
+  /// With `{.with_padding = true}` each goes on for as long as the longest, and gives pairs of
+  /// whether an element is real, and that element or else zeros.
   Dataset<std::pair<Tensor, T>> in_step(WithPadding, Location where = {}) const {
     return {flat_.in_step(true, where), {nesting_.structure}};
   }
@@ -281,9 +204,10 @@ public:
   /// Pairs, until the shorter dataset ends.
   template <typename U>
   Dataset<std::pair<T, U>> zip(const Dataset<U> &other, Location where = {}) const {
-    std::pair example(nesting_.example(specs()), other.nesting_.example(other.specs()));
-    return {flat::Dataset::zip({flat_, other.flat_}, where),
-            {flatten<std::pair<T, U>>(example).structure}};
+    std::pair example(nesting_.example(element_specs()),
+                      other.nesting_.example(other.element_specs()));
+    return {detail::flat::Dataset::zip({flat_, other.flat_}, where),
+            {detail::flatten<std::pair<T, U>>(example).structure}};
   }
 
   /// In a trace, each run of the graph makes a new one.
@@ -292,7 +216,7 @@ public:
   auto begin(Location where = {}) const { return iterator(where).begin(where); }
   std::default_sentinel_t end() const { return {}; }
   template <typename Init, typename Body>
-  ValueOf<Init> reduce(const Init &init, Body body, Location where = {}) const {
+  detail::ValueOf<Init> reduce(const Init &init, Body body, Location where = {}) const {
     return iterator(where).reduce(init, std::move(body), where);
   }
   template <typename Body>
@@ -301,7 +225,7 @@ public:
   }
 
   /// The types of the tensors of an element, in order.
-  std::vector<Spec> specs() const { return flat_.specs(); }
+  std::vector<Spec> element_specs() const { return flat_.specs(); }
   /// The number of elements, if that is known and finite.
   std::optional<int64_t> size() const { return flat_.size(); }
   const void *id() const { return flat_.id(); }
@@ -309,9 +233,9 @@ public:
 private:
   template <typename>
   friend class Dataset;
-  Dataset like(flat::Dataset dataset) const { return {std::move(dataset), nesting_}; }
+  Dataset like(detail::flat::Dataset dataset) const { return {std::move(dataset), nesting_}; }
 
-  flat::Dataset flat_;
+  detail::flat::Dataset flat_;
   detail::Nesting<T> nesting_;
 };
 
@@ -319,57 +243,58 @@ private:
 /// not copied.
 template <typename Columns>
 auto from_tensor_slices(const Columns &columns, Location where = {}) {
-  using T = ValueOf<decltype(detail::as_columns(columns))>;
-  flat::Tree tree = flatten<T>(detail::as_columns(columns));
-  return Dataset<T>(flat::Dataset::from_tensor_slices(tree.leaves, where), {tree.structure});
+  using T = detail::ValueOf<decltype(detail::as_columns(columns))>;
+  detail::flat::Tree tree = detail::flatten<T>(detail::as_columns(columns));
+  return Dataset<T>(detail::flat::Dataset::from_tensor_slices(tree.leaves, where),
+                    {tree.structure});
 }
 
 /// The integers of Python's `range`, as int64.
 inline Dataset<Tensor> range(int64_t start, int64_t stop, int64_t step = 1, Location where = {}) {
-  return flat::Dataset::range(start, stop, step, where);
+  return detail::flat::Dataset::range(start, stop, step, where);
 }
 inline Dataset<Tensor> range(int64_t stop, Location where = {}) { return range(0, stop, 1, where); }
 
 /// The names of files. A pattern that matches nothing raises.
 inline Dataset<Tensor> files(const Paths &paths, Location where = {}) {
-  return flat::Dataset::files(paths, where);
+  return detail::flat::Dataset::files(paths, where);
 }
 /// The records of files, which may be compressed with gzip or zlib. Checksums are verified.
 inline Dataset<Tensor> tfrecords(const Paths &paths, const RecordOptions &options = {},
                                  Location where = {}) {
-  return flat::Dataset::tfrecords(paths, options, where);
+  return detail::flat::Dataset::tfrecords(paths, options, where);
 }
 /// The lines of files, which may be compressed, without their ends.
 inline Dataset<Tensor> text_lines(const Paths &paths, const TextOptions &options = {},
                                   Location where = {}) {
-  return flat::Dataset::text_lines(paths, options, where);
+  return detail::flat::Dataset::text_lines(paths, options, where);
 }
 
 /// The rows of a table, by the names of its columns. The file is read once now, for their types.
 inline Dataset<io::Example> csv(const std::string &path, const CsvOptions &options = {},
                                 Location where = {}) {
-  auto [rows, names] = flat::Dataset::csv(path, options, /*sorts_columns=*/true, where);
+  auto [rows, names] = detail::flat::Dataset::csv(path, options, /*sorts_columns=*/true, where);
   io::Example example;
   for (const std::string &name : names)
     example[name];
-  return {rows, {flatten<io::Example>(example).structure}};
+  return {rows, {detail::flatten<io::Example>(example).structure}};
 }
 
 /// `make()` is called for each pass. It returns a function that gives a `std::optional` of the next
 /// element. `spec` is a `Spec`, or any nesting of them. Such an iterator cannot be saved.
 template <typename Make, typename Specs>
-Dataset<ValueOf<Specs>> from_generator(Make make, const Specs &spec, Location where = {}) {
-  using T = ValueOf<Specs>;
-  flat::Tree types = flatten<T>(spec);
+Dataset<detail::ValueOf<Specs>> from_generator(Make make, const Specs &spec, Location where = {}) {
+  using T = detail::ValueOf<Specs>;
+  detail::flat::Tree types = detail::flatten<T>(spec);
   detail::Nesting<T> nesting{types.structure};
-  auto start = [make, nesting, where]() mutable -> flat::Dataset::Generator {
-    return [next = make(), nesting, where]() mutable -> std::optional<flat::Leaves> {
+  auto start = [make, nesting, where]() mutable -> detail::flat::Dataset::Generator {
+    return [next = make(), nesting, where]() mutable -> std::optional<detail::flat::Leaves> {
       if (auto element = next())
         return nesting.leaves(*element, "from_generator", where);
       return std::nullopt;
     };
   };
-  return {flat::Dataset::from_generator(start, detail::specs_of(types), where), nesting};
+  return {detail::flat::Dataset::from_generator(start, detail::specs_of(types), where), nesting};
 }
 
 template <typename T, typename U>
@@ -385,8 +310,8 @@ public:
   /// `spec` is a `Spec`, or any nesting of them.
   template <typename Specs>
   Queue(const Specs &spec, int64_t capacity, Location where = {})
-      : nesting_{flatten<T>(spec).structure},
-        flat_(detail::specs_of(flatten<T>(spec)), capacity, where) {}
+      : nesting_{detail::flatten<T>(spec).structure},
+        flat_(detail::specs_of(detail::flatten<T>(spec)), capacity, where) {}
 
   /// Waits for room. Raises `EndOfData` if the queue is closed.
   void put(const T &element, Location where = {}) const {
@@ -420,21 +345,30 @@ public:
 
 private:
   detail::Nesting<T> nesting_;
-  flat::Queue flat_;
+  detail::flat::Queue flat_;
 };
 
 template <typename Specs>
-Queue(const Specs &, int64_t) -> Queue<ValueOf<Specs>>;
+Queue(const Specs &, int64_t) -> Queue<detail::ValueOf<Specs>>;
+
+/// The scalar of the dtype `resource` that stands for a dataset or a queue, and keeps it alive.
+/// A loaded graph takes one for each that it had captured when it was saved.
+template <typename Source>
+  requires requires(const Source &source) { source.size(), source.id(); }
+Tensor handle_of(const Source &source) {
+  return detail::handle_at(source.id());
+}
 
 } // namespace data
 
 template <typename T>
 struct TreeNode<data::Iterator<T>> {
-  using Types = std::pair<std::vector<Spec>, flat::Structure>;
+  using Types = std::pair<std::vector<Spec>, detail::flat::Structure>;
 
   static void write(TreeWriter &writer, const data::Iterator<T> &iterator) {
     writer.leaf(iterator.flat_.handle());
-    writer.constant(flat::Constant::of(Types(iterator.flat_.specs(), iterator.nesting_.structure)));
+    writer.constant(
+        detail::flat::Constant::of(Types(iterator.flat_.specs(), iterator.nesting_.structure)));
   }
   static data::Iterator<T> read(TreeReader &reader) {
     const auto &[specs, structure] = reader.constant().get<Types>();

@@ -7,8 +7,7 @@
 #pragma once
 
 #include <graphjit/checkpoint.h>
-#include <graphjit/spec.h>
-#include <graphjit/tree.h>
+#include <graphjit/detail/callable.h>
 
 namespace graphjit::distributed {
 
@@ -37,20 +36,39 @@ struct MessageOptions {
 };
 
 /// Does not wait for the receiver. Messages from one rank to another keep their order.
-GRAPHJIT_API void send(const Tensor &x, const Tensor &to, const MessageOptions &options = {},
-                       Location where = {});
+GRAPHJIT_API void send(const Tensor &x, const Tensor &destination,
+                       const MessageOptions &options = {}, Location where = {});
 /// Raises unless the next message from that rank fits `spec`, whose sizes may be dynamic.
-GRAPHJIT_API Tensor recv(const Spec &spec, const Tensor &from, const MessageOptions &options = {},
+GRAPHJIT_API Tensor recv(const Spec &spec, const Tensor &source, const MessageOptions &options = {},
                          Location where = {});
 
-/// Reduces each tensor of a nested value, such as `Gradients`.
-template <TreeType T>
-  requires(!std::convertible_to<T, Tensor>)
+// The same for each tensor of a nested value, such as `Gradients`.
+
+template <detail::Nested T>
 T all_reduce(const T &values, Op op = Op::sum, Location where = {}) {
-  flat::Tree tree = flatten<T>(values);
-  for (Tensor &leaf : tree.leaves)
-    leaf = all_reduce(leaf, op, where);
-  return unflatten<T>(tree);
+  return detail::map_leaves<T>(values, [&](const Tensor &x) { return all_reduce(x, op, where); });
+}
+template <detail::Nested T>
+T all_gather(const T &values, Location where = {}) {
+  return detail::map_leaves<T>(values, [&](const Tensor &x) { return all_gather(x, where); });
+}
+template <detail::Nested T>
+T broadcast(const T &values, const Tensor &root = 0, Location where = {}) {
+  return detail::map_leaves<T>(values, [&](const Tensor &x) { return broadcast(x, root, where); });
+}
+template <detail::Nested T>
+void send(const T &values, const Tensor &destination, const MessageOptions &options = {},
+          Location where = {}) {
+  for (const Tensor &x : detail::flatten<T>(values).leaves)
+    send(x, destination, options, where);
+}
+/// `specs` nests a `Spec`, or a tensor for its type, in the place of each.
+template <typename Specs>
+  requires detail::Nested<detail::ValueOf<Specs>>
+detail::ValueOf<Specs> recv(const Specs &specs, const Tensor &source,
+                            const MessageOptions &options = {}, Location where = {}) {
+  return detail::map_leaves<detail::ValueOf<Specs>>(
+      specs, [&](const Tensor &x) { return recv(Spec::of(x), source, options, where); });
 }
 
 /// Gives every rank the values that the variables of `tree` have on `root`, or on their owners.
@@ -63,7 +81,7 @@ GRAPHJIT_API std::optional<int> owner(const Variable &variable);
 /// goes on. It holds the iterators and random generators of each rank, and `load_checkpoint` gives
 /// each its own.
 GRAPHJIT_API void save_checkpoint(const Tensor &path, const StateTree &tree, Location where = {});
-template <Text T>
+template <detail::Text T>
 void save_checkpoint(const T &path, const StateTree &tree, Location where = {}) {
   distributed::save_checkpoint(asarray(path), tree, where);
 }

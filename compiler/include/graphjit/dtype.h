@@ -2,14 +2,13 @@
 
 #pragma once
 
-#include <graphjit/export.h>
+#include <graphjit/detail/concepts.h>
+#include <graphjit/detail/export.h>
 
 #include <bit>
-#include <concepts>
 #include <cstdint>
 #include <iosfwd>
-#include <string_view>
-#include <type_traits>
+#include <string>
 
 namespace graphjit {
 
@@ -53,8 +52,6 @@ constexpr bool is_signed_integer(DType dtype) { return dtype >= int8 && dtype <=
 constexpr bool is_unsigned_integer(DType dtype) { return dtype >= uint8 && dtype <= uint64; }
 constexpr bool is_integer(DType dtype) { return dtype >= int8 && dtype <= uint64; }
 constexpr bool is_floating(DType dtype) { return dtype >= float16 && dtype <= float64; }
-/// Whether the elements are references, whose bytes mean nothing outside the library.
-constexpr bool is_handle(DType dtype) { return dtype >= string; }
 
 /// The bytes that one element takes.
 constexpr int itemsize(DType dtype) {
@@ -62,23 +59,21 @@ constexpr int itemsize(DType dtype) {
   return bytes[static_cast<int>(dtype)];
 }
 
-/// NumPy's name, such as "float32".
+namespace detail {
+/// Whether the elements are references, whose bytes mean nothing outside the library.
+constexpr bool is_handle(DType dtype) { return dtype >= string; }
 GRAPHJIT_API std::string_view dtype_name(DType dtype);
+} // namespace detail
+
+/// NumPy's name, such as "float32".
+inline std::string to_string(DType dtype) { return std::string(detail::dtype_name(dtype)); }
 GRAPHJIT_API std::ostream &operator<<(std::ostream &out, DType dtype);
 
-/// A C++ type that has a dtype.
-template <typename T>
-concept Element = std::is_arithmetic_v<T> && sizeof(T) <= 8;
-
-/// An integer type other than `bool`.
-template <typename T>
-concept Integer = std::integral<T> && !std::same_as<std::remove_cv_t<T>, bool>;
-
-template <Element T>
+template <detail::Element T>
 inline constexpr DType dtype_of =
     std::floating_point<T> ? (sizeof(T) == 4 ? float32 : float64)
-    : Integer<T> ? static_cast<DType>(static_cast<int>(std::is_signed_v<T> ? int8 : uint8) +
-                                      std::countr_zero(sizeof(T)))
-                 : bool_;
+    : detail::Integer<T> ? static_cast<DType>(static_cast<int>(std::is_signed_v<T> ? int8 : uint8) +
+                                              std::countr_zero(sizeof(T)))
+                         : bool_;
 
 } // namespace graphjit

@@ -3,9 +3,11 @@
 
 #pragma once
 
-#include <graphjit/callable.h>
+#include <graphjit/detail/callable.h>
 
 namespace graphjit {
+
+namespace detail {
 
 /// A text in which each `{}` or `{:spec}` stands for the next value, with the line it is on. A spec
 /// is Python's, such as `.3f`, and `{{` and `}}` are braces.
@@ -29,48 +31,59 @@ struct ResultSpecs {
   Location where;
 };
 
-namespace flat {
+/// One variable, those of a module, or several in a list or a map.
+struct Variables {
+  Variables(const Variable &variable) : list{variable} {}
+  Variables(std::initializer_list<Variable> list) : list(list) {}
+  Variables(std::vector<Variable> list) : list(std::move(list)) {}
+  Variables(const nn::Module &module) : Variables(module.variables()) {}
+  Variables(const std::map<std::string, Variable> &named) {
+    for (const auto &[name, variable] : named)
+      list.push_back(variable);
+  }
 
-using HostFunction = std::function<std::vector<Tensor>(const std::vector<Tensor> &)>;
+  std::vector<Variable> list;
+};
 
-GRAPHJIT_API void print(const std::string &format, const std::vector<Tensor> &values,
-                        Location where = {});
-GRAPHJIT_API void check(const Tensor &pred, const std::string &message,
-                        const std::vector<Tensor> &values = {}, Location where = {});
-GRAPHJIT_API std::vector<Tensor> callback(HostFunction function, const std::vector<Spec> &results,
-                                          const std::vector<Tensor> &arguments,
-                                          Location where = {});
-
-} // namespace flat
+} // namespace detail
 
 /// Writes a line to standard output.
 template <std::convertible_to<Tensor>... Values>
-void print(const Format &format, const Values &...values) {
-  flat::print(format.text, {Operand(values, format.where).tensor...}, format.where);
+void print(const detail::Format &format, const Values &...values) {
+  detail::flat::print(format.text, {Operand(values, format.where).tensor...}, format.where);
 }
 
 /// Raises `Error` unless all of `pred` is true. With no values, `message` is taken as it stands.
 template <std::convertible_to<Tensor>... Values>
-void check(const Tensor &pred, const Format &message, const Values &...values) {
-  flat::check(pred, message.text, {Operand(values, message.where).tensor...}, message.where);
+void check(const Tensor &pred, const detail::Format &message = "the check failed",
+           const Values &...values) {
+  detail::flat::check(pred, message.text, {Operand(values, message.where).tensor...},
+                      message.where);
 }
 
 /// Runs `function(args...)` on the host, on the calling thread, with concrete tensors. It returns
 /// tensors of the types in `results`, or nothing for `{}`, and what it throws leaves the call. It
 /// sees the call's assignments so far, and must not assign a variable that the call uses.
 template <typename F, typename... Args>
-Results callback(F function, const ResultSpecs &results, const Args &...args) {
+Results callback(F function, const detail::ResultSpecs &results, const Args &...args) {
   using Inputs = detail::Inputs<F, Args...>;
-  flat::Tree tree = flatten<Inputs>(std::tie(args...));
+  detail::flat::Tree tree = detail::flatten<Inputs>(std::tie(args...));
   auto host = [function, structure = tree.structure](const std::vector<Tensor> &leaves) mutable {
     return detail::on_trees<Inputs>(function)({leaves, structure}).leaves;
   };
-  return Results(flat::callback(host, results.specs, tree.leaves, results.where));
+  return Results(detail::flat::callback(host, results.specs, tree.leaves, results.where));
 }
 
 template <typename F, typename... Args>
 Tensor callback(F function, const std::same_as<Spec> auto &result, const Args &...args) {
-  return callback(std::move(function), ResultSpecs({result}, result.where()), args...);
+  return callback(std::move(function), detail::ResultSpecs({result}, detail::location_of(result)),
+                  args...);
 }
+
+/// Shows other threads what `variables` hold at this point of the running call, all at once.
+GRAPHJIT_API void publish(const detail::Variables &variables, Location where = {});
+
+/// The published values of `variables` at one moment.
+GRAPHJIT_API std::vector<Tensor> snapshot(const detail::Variables &variables, Location where = {});
 
 } // namespace graphjit

@@ -2,7 +2,7 @@
 
 #pragma once
 
-#include <graphjit/location.h>
+#include <graphjit/detail/scope.h>
 
 #include <stdexcept>
 #include <string>
@@ -12,12 +12,9 @@ namespace graphjit {
 /// The base of all errors, and that of a failed `check`. `what()` is "file:line: op: message".
 class GRAPHJIT_API Error : public std::runtime_error {
 public:
-  /// Takes the line and the op from the current `OpScope`, if there is one.
+  /// Inside an op, the line and the op are put before `message`.
   explicit Error(const std::string &message);
-
-  /// Marks a message that already says where it arose.
-  struct Located {};
-  Error(Located, const std::string &message) : std::runtime_error(message) {}
+  Error(detail::Located, const std::string &message) : std::runtime_error(message) {}
 };
 
 /// An index or an axis out of range.

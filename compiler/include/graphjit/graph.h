@@ -2,12 +2,16 @@
 
 #pragma once
 
-#include <graphjit/callable.h>
+#include <graphjit/detail/callable.h>
 
 namespace graphjit {
 
+class Graph;
+
 namespace detail {
 struct GraphState;
+GRAPHJIT_API flat::Tree call_graph(const Graph &graph, const flat::Tree &arguments,
+                                   Location where = {});
 } // namespace detail
 
 /// Names `x`, so that `Graph::prune` can fetch it or feed it. Returns `x`.
@@ -45,7 +49,6 @@ public:
   Results operator()(const Args &...args) const {
     return Results(call_with(args...).leaves);
   }
-  flat::Tree call(const flat::Tree &arguments, Location where = {}) const;
 
   const std::vector<Spec> &input_specs() const;
   std::vector<Spec> output_specs() const;
@@ -68,16 +71,20 @@ public:
   /// their source lines.
   std::string explain() const;
 
-protected:
-  template <typename... Args>
-  flat::Tree call_with(const Args &...args) const {
-    using Inputs = std::tuple<detail::In<Args, detail::Role::argument>...>;
-    return call(flatten<Inputs>(std::tie(args...)), Location::unknown());
-  }
-
 private:
   friend detail::GraphState;
+  template <typename>
+  friend class GraphOf;
+
   explicit Graph(std::shared_ptr<const detail::GraphState> state) : state_(std::move(state)) {}
+
+  template <typename... Args>
+  detail::flat::Tree call_with(const Args &...args) const {
+    using Inputs = std::tuple<detail::In<Args, detail::Role::argument>...>;
+    return detail::call_graph(*this, detail::flatten<Inputs>(std::tie(args...)),
+                              Location::unknown());
+  }
+
   std::shared_ptr<const detail::GraphState> state_;
 };
 

@@ -1,4 +1,5 @@
-// All of graphjit.
+// All of graphjit, and the one header whose name is promised. Nothing in a namespace `detail` is:
+// see docs/compatibility.md.
 
 #pragma once
 
@@ -7,7 +8,6 @@
 #include <graphjit/checkpoint.h>
 #include <graphjit/control.h>
 #include <graphjit/data.h>
-#include <graphjit/data/handle.h>
 #include <graphjit/device_scope.h>
 #include <graphjit/devices.h>
 #include <graphjit/distributed.h>
@@ -20,7 +20,6 @@
 #include <graphjit/library.h>
 #include <graphjit/linalg.h>
 #include <graphjit/list.h>
-#include <graphjit/module.h>
 #include <graphjit/nn.h>
 #include <graphjit/ops.h>
 #include <graphjit/optim.h>
@@ -33,6 +32,7 @@
 #include <graphjit/summary.h>
 #include <graphjit/tensor.h>
 #include <graphjit/transforms.h>
+#include <graphjit/tree.h>
 #include <graphjit/variable.h>
 
 namespace gj = graphjit;

@@ -40,7 +40,7 @@ struct GraphDefOptions {
   /// them is dropped, so it need not be supported. By default, the nodes that nothing reads.
   std::vector<std::string> fetches{};
   /// The type of each feed, where the graph leaves its rank open, or to fix or name sizes.
-  std::optional<std::vector<Spec>> input_specs{};
+  std::vector<Spec> input_specs{};
 };
 
 /// The frozen TensorFlow GraphDef in a file, binary or text.

@@ -10,10 +10,12 @@
 
 #include <map>
 
-namespace graphjit::io {
-
+namespace graphjit::detail {
 /// The most bytes of a record, a line or a file that are read unless an option allows more.
 inline constexpr int64_t default_max_bytes = int64_t{256} << 20;
+} // namespace graphjit::detail
+
+namespace graphjit::io {
 
 /// The array in an IDX file, the format of MNIST, plain or gzipped. It is read now, also in a
 /// trace.
@@ -22,13 +24,13 @@ GRAPHJIT_API Tensor read_idx(const std::string &path, Location where = {});
 GRAPHJIT_API Tensor read_npy(const std::string &path, Location where = {});
 
 struct ReadOptions {
-  int64_t max_bytes = default_max_bytes;
+  int64_t max_bytes = detail::default_max_bytes;
 };
 
 /// The contents of a file, read each time that the graph runs.
 GRAPHJIT_API Tensor read_file(const Tensor &path, const ReadOptions &options = {},
                               Location where = {});
-template <Text T>
+template <detail::Text T>
 Tensor read_file(const T &path, const ReadOptions &options = {}, Location where = {}) {
   return read_file(asarray(path), options, where);
 }
@@ -87,7 +89,7 @@ struct ImageOptions {
 /// The pixels of a PNG or a JPEG, as height x width x channels.
 GRAPHJIT_API Tensor decode_image(const Tensor &bytes, const ImageOptions &options = {},
                                  Location where = {});
-Tensor decode_image(const Tensor &bytes, Integer auto channels, Location where = {}) {
+Tensor decode_image(const Tensor &bytes, detail::Integer auto channels, Location where = {}) {
   return decode_image(bytes, {.channels = static_cast<int>(channels)}, where);
 }
 

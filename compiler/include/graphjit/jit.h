@@ -2,45 +2,20 @@
 
 #pragma once
 
-#include <graphjit/graph.h>
+#include <graphjit/detail/jit.h>
 
 namespace graphjit {
 
 struct JitOptions {
   /// The types of the tensors among the arguments, in order; those of numbers may be left out. The
   /// function is compiled once for all the values of a named or dynamic size.
-  std::optional<std::vector<Spec>> input_specs{};
+  std::vector<Spec> input_specs{};
   std::optional<std::string> device{};
   /// Lets the compiler contract and reassociate elementwise float ops.
   bool fast_math = false;
   /// Runs on the reference interpreter, as `GRAPHJIT_INTERPRET=1` makes everything do.
   bool interpret = false;
 };
-
-namespace flat {
-
-/// The compiled forms of one function. Any number of threads may call it at once.
-class GRAPHJIT_API Jit {
-public:
-  explicit Jit(JitOptions options = {}, Location where = {});
-  ~Jit();
-  Jit(const Jit &) = delete;
-  Jit &operator=(const Jit &) = delete;
-
-  /// Traces and compiles `function` unless it has seen the signature: the types of the leaves, the
-  /// structure, and `overload`, which tells apart calls whose trees look alike. Inside another
-  /// trace, `function` becomes part of that.
-  Tree call(const Tree &arguments, const Function &function, const void *overload = nullptr);
-  /// A leaf may be the placeholder of a spec.
-  Graph trace(const Tree &arguments, const Function &function) const;
-  int compile_count() const;
-
-private:
-  struct State;
-  std::unique_ptr<State> state_;
-};
-
-} // namespace flat
 
 /// What `jit` returns. Copies share their compiled code.
 template <typename F>
@@ -56,7 +31,7 @@ public:
   auto operator()(const Args &...args) const {
     using Inputs = detail::Inputs<F, Args...>;
     return detail::give<detail::Output<F, Inputs>>(
-        shared_->jit.call(flatten<Inputs>(std::tie(args...)),
+        shared_->jit.call(detail::flatten<Inputs>(std::tie(args...)),
                           detail::on_trees<Inputs>(shared_->function), &typeid(Inputs)));
   }
 
@@ -65,7 +40,7 @@ public:
   auto trace(const Args &...args) const {
     using Inputs = detail::Inputs<F, Args...>;
     return GraphOf<detail::Output<F, Inputs>>(shared_->jit.trace(
-        flatten<Inputs>(std::tie(args...)), detail::on_trees<Inputs>(shared_->function)));
+        detail::flatten<Inputs>(std::tie(args...)), detail::on_trees<Inputs>(shared_->function)));
   }
 
   int compile_count() const { return shared_->jit.compile_count(); }
@@ -75,7 +50,7 @@ private:
     Shared(F function, JitOptions options, Location where)
         : function(std::move(function)), jit(std::move(options), where) {}
     F function;
-    flat::Jit jit;
+    detail::flat::Jit jit;
   };
   std::shared_ptr<Shared> shared_;
 };

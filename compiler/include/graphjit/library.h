@@ -36,24 +36,25 @@ inline void compile_library(const std::string &path, const Graph &graph,
   compile_library(path, std::map<std::string, Graph>{{"main", graph}}, options, where);
 }
 
+/// The signature of one entry of a library.
+struct LibraryEntry {
+  std::string name;
+  std::vector<std::string> input_names;
+  std::vector<Spec> input_specs;
+  std::vector<std::string> output_names;
+  std::vector<Spec> output_specs;
+};
+
 /// One instance of a compiled library, of this release or an earlier one. Copies share it, and any
 /// thread may use it. Loading a library runs its code.
 class GRAPHJIT_API Library {
 public:
-  struct Entry {
-    std::string name;
-    std::vector<std::string> input_names;
-    std::vector<Spec> input_specs;
-    std::vector<std::string> output_names;
-    std::vector<Spec> output_specs;
-  };
-
   explicit Library(const std::string &path, Location where = {});
   // There are no moves, so no handle is ever empty.
   Library(const Library &) = default;
   Library &operator=(const Library &) = default;
 
-  std::vector<Entry> entries() const;
+  std::vector<LibraryEntry> entries() const;
   /// Runs at once, so it cannot be traced.
   std::vector<Tensor> call(const std::string &entry, const std::vector<Tensor> &inputs,
                            Location where = {}) const;
@@ -66,7 +67,7 @@ public:
   std::vector<std::string> slots() const;
   template <typename T>
   void bind(const std::string &slot, const data::Iterator<T> &iterator, Location where = {}) const {
-    bind(slot, flatten<data::Iterator<T>>(iterator).leaves.front(), where);
+    bind(slot, detail::flatten<data::Iterator<T>>(iterator).leaves.front(), where);
   }
   /// For a dataset or a queue.
   template <typename Source>

@@ -43,8 +43,14 @@ GRAPHJIT_API Tensor solve(const Tensor &a, const Tensor &b, Location where = {})
 GRAPHJIT_API Tensor inv(const Tensor &a, Location where = {});
 /// The determinant.
 GRAPHJIT_API Tensor det(const Tensor &a, Location where = {});
+
+struct Slogdet {
+  Tensor sign;
+  Tensor logabsdet;
+};
 /// The sign of the determinant, and the logarithm of its magnitude.
-GRAPHJIT_API std::pair<Tensor, Tensor> slogdet(const Tensor &a, Location where = {});
+GRAPHJIT_API Slogdet slogdet(const Tensor &a, Location where = {});
+
 /// `a` multiplied by itself `n` times; for a negative `n`, its inverse is.
 GRAPHJIT_API Tensor matrix_power(const Tensor &a, int64_t n, Location where = {});
 

@@ -6,6 +6,14 @@
 
 namespace graphjit {
 
+class TensorList;
+
+namespace detail {
+/// The one leaf that stands for a list in a tree, and back.
+inline const Tensor &leaf_of(const TensorList &list);
+GRAPHJIT_API TensorList list_of(Tensor leaf);
+} // namespace detail
+
 /// Tensors of one dtype and shape. Like a tensor it is a value, so a loop that appends to a list
 /// must carry it. In a compiled function, appending takes amortised constant time.
 class GRAPHJIT_API TensorList {
@@ -27,12 +35,12 @@ public:
   /// The elements along a new first axis.
   Tensor stack(Location where = {}) const;
 
-  /// The one leaf that stands for the list in a `Tree`, and back.
-  const Tensor &leaf() const { return rows_; }
-  static TensorList from_leaf(Tensor leaf);
-
 private:
+  friend const Tensor &detail::leaf_of(const TensorList &list);
+  friend TensorList detail::list_of(Tensor leaf);
   Tensor rows_;
 };
+
+inline const Tensor &detail::leaf_of(const TensorList &list) { return list.rows_; }
 
 } // namespace graphjit

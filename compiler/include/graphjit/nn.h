@@ -6,4 +6,5 @@
 #include <graphjit/nn/functions.h>
 #include <graphjit/nn/layers.h>
 #include <graphjit/nn/losses.h>
+#include <graphjit/nn/module.h>
 #include <graphjit/nn/recurrent.h>

@@ -2,7 +2,7 @@
 
 #pragma once
 
-#include <graphjit/module.h>
+#include <graphjit/nn/module.h>
 
 #include <functional>
 
@@ -48,7 +48,7 @@ GRAPHJIT_API Gradients clip_by_value(const Gradients &gradients, const Tensor &l
 
 /// The variables to train, by name: those of a module, or a list, named "0", "1" and so on.
 struct GRAPHJIT_API Parameters {
-  Parameters(const Module &model) : named(model.variables()) {}
+  Parameters(const nn::Module &model) : named(model.variables()) {}
   Parameters(std::map<std::string, Variable> named) : named(std::move(named)) {}
   Parameters(const std::vector<Variable> &list);
   Parameters(std::initializer_list<Variable> list) : Parameters(std::vector(list)) {}
@@ -58,7 +58,7 @@ struct GRAPHJIT_API Parameters {
 
 /// The base of optimizers. It is a module, whose variables are its own state, so that it can be
 /// saved like a model. State and arithmetic are at least float32.
-class GRAPHJIT_API Optimizer : public Module {
+class GRAPHJIT_API Optimizer : public nn::Module {
 public:
   Optimizer(const Optimizer &) = default;
   Optimizer &operator=(const Optimizer &) = default;

@@ -2,12 +2,17 @@
 
 #pragma once
 
-#include <graphjit/export.h>
+#include <graphjit/detail/export.h>
 
 #include <functional>
 #include <string_view>
 
 namespace graphjit {
+
+namespace detail {
+/// Writes to the innermost `PrintScope` of this thread, or else to standard output.
+void print_line(std::string_view line);
+} // namespace detail
 
 /// Until the scope ends, `sink` takes each line that this thread prints, with its newline. What it
 /// throws leaves the call, at the call's next chance to be cancelled or else at its end.
@@ -18,10 +23,8 @@ public:
   PrintScope(const PrintScope &) = delete;
   PrintScope &operator=(const PrintScope &) = delete;
 
-  /// Writes to the innermost scope of this thread, or else to standard output.
-  static void write(std::string_view line);
-
 private:
+  friend void detail::print_line(std::string_view line);
   std::function<void(std::string_view)> sink_;
   const PrintScope *outer_;
 };

@@ -2,7 +2,7 @@
 
 #pragma once
 
-#include <graphjit/export.h>
+#include <graphjit/detail/export.h>
 
 #include <cstdint>
 #include <iosfwd>
@@ -54,6 +54,10 @@ private:
   std::unique_ptr<State> state_;
 };
 
+/// `auto recording = gj::profile();`
+[[nodiscard]] inline Profile profile() { return {}; }
+
+inline std::string to_string(const Profile &profile) { return profile.str(); }
 GRAPHJIT_API std::ostream &operator<<(std::ostream &out, const Profile &profile);
 
 } // namespace graphjit

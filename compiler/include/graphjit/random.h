@@ -56,7 +56,7 @@ public:
                      Location where = {}) const;
   /// The integers below `count` in a random order.
   Tensor permutation(const Size &count, Location where = {}) const;
-  Tensor permutation(Integer auto count, Location where = {}) const {
+  Tensor permutation(detail::Integer auto count, Location where = {}) const {
     return permutation(Size(count), where);
   }
   /// The rows of `x` in a random order. A scalar is a count.

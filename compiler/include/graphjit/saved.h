@@ -26,20 +26,4 @@ struct SavedProgram : std::map<std::string, Graph> {
 /// Each load makes variables of its own. It runs no code from the file.
 GRAPHJIT_API SavedProgram load(const std::string &path, Location where = {});
 
-namespace flat {
-
-/// What a binding to another language knows of a graph, which is saved with it.
-struct Description {
-  /// A name for each tensor, or none.
-  std::vector<std::string> input_names{};
-  std::vector<std::string> result_names{};
-  /// How the tensors nest, in the JSON of docs/reference/formats.md, or empty.
-  std::string argument_nesting{};
-  std::string result_nesting{};
-};
-
-GRAPHJIT_API Description description_of(const Graph &graph);
-GRAPHJIT_API Graph with_description(const Graph &graph, const Description &description);
-
-} // namespace flat
 } // namespace graphjit

@@ -6,10 +6,18 @@
 
 namespace graphjit {
 
+class Spec;
+
+namespace detail {
+/// A tensor that has only this type, and stands for the spec among the arguments of `trace`.
+GRAPHJIT_API Tensor placeholder_of(const Spec &spec);
+inline Location location_of(const Spec &spec);
+} // namespace detail
+
 /// One size of a `Spec`: a number, `dynamic_size` for any, or a name for any that is the same
 /// wherever the name appears.
 struct Dim {
-  template <Integer T>
+  template <detail::Integer T>
   Dim(T size) : size(static_cast<int64_t>(size)) {}
   Dim(const Size &size) : size(size.is_static() ? size.value() : dynamic_size) {}
   Dim(std::string name) : name(std::move(name)) {}
@@ -32,19 +40,19 @@ public:
 
   const std::vector<Dim> &shape() const { return shape_; }
   DType dtype() const { return dtype_; }
-  Location where() const { return where_; }
   bool operator==(const Spec &other) const {
     return dtype_ == other.dtype_ && shape_ == other.shape_;
   }
 
-  /// A tensor that has only this type, and stands for the spec among the arguments of `trace`.
-  Tensor placeholder() const;
-
 private:
+  friend Location detail::location_of(const Spec &spec);
+
   std::vector<Dim> shape_;
   DType dtype_;
   Location where_;
 };
+
+inline Location detail::location_of(const Spec &spec) { return spec.where_; }
 
 /// Such as "float32[batch, 3]".
 GRAPHJIT_API std::string to_string(const Spec &spec);

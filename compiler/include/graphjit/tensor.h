@@ -2,6 +2,7 @@
 
 #pragma once
 
+#include <graphjit/detail/strings.h>
 #include <graphjit/dtype.h>
 #include <graphjit/error.h>
 
@@ -16,12 +17,12 @@
 
 namespace graphjit {
 
-class Indices;
 class Selection;
 class Shape;
 class Size;
 
 namespace detail {
+struct Indices;
 struct TensorImpl;
 struct TensorAccess;
 } // namespace detail
@@ -38,7 +39,7 @@ class GRAPHJIT_API Tensor {
 public:
   /// An empty handle, to be assigned to. Any other use raises.
   Tensor() = default;
-  template <Element T>
+  template <detail::Element T>
   Tensor(T number) : Tensor(from_number(&number, dtype_of<T>)) {}
   /// A weak integer.
   Tensor(const Size &size);
@@ -79,14 +80,18 @@ public:
   Tensor block_until_ready(Location where = {}) const;
 
   /// The only element, converted as `astype` does.
-  template <Element T>
+  template <detail::Element T>
   T item(Location where = {}) const {
     T value;
     read_item(&value, dtype_of<T>, where);
     return value;
   }
+  template <std::same_as<std::string> T>
+  T item(Location where = {}) const {
+    return detail::text(*this, where);
+  }
   /// The elements in row-major order, converted as `astype` does.
-  template <Element T>
+  template <detail::Element T>
   std::vector<T> to_vector(Location where = {}) const {
     std::vector<std::conditional_t<std::same_as<T, bool>, char, T>> values(count(where));
     read_elements(values.data(), dtype_of<T>);
@@ -95,10 +100,15 @@ public:
     else
       return values;
   }
+  template <std::same_as<std::string> T>
+  std::vector<T> to_vector(Location where = {}) const {
+    std::vector<std::string_view> views = detail::texts(*this, where);
+    return {views.begin(), views.end()};
+  }
   /// The elements, dense and row-major. They live as long as the tensor.
   const void *data(Location where = {}) const;
   /// The same, if `T` is their type.
-  template <Element T>
+  template <detail::Element T>
   const T *data(Location where = {}) const {
     return static_cast<const T *>(typed_data(dtype_of<T>, where));
   }
@@ -110,15 +120,17 @@ public:
   Tensor reshape(const Shape &shape, Location where = {}) const;
   /// The axes in reverse order.
   Tensor T(Location where = {}) const;
+  /// The last two axes exchanged.
+  Tensor mT(Location where = {}) const;
 
   /// NumPy's indexing: `x[i]`, `x[{i, slice(a, b)}]`, `x[{ellipsis, newaxis}]`, `x[mask]`.
-  Tensor operator[](const Indices &indices) const;
+  Tensor operator[](const detail::Indices &indices) const;
 
   /// `x.at[i].set(v)` and `x.at[i].add(v)` give an updated tensor. So that `at` can be a member
   /// that costs nothing, it is where a tensor keeps its one pointer.
   class GRAPHJIT_API At {
   public:
-    Selection operator[](const Indices &indices) const;
+    Selection operator[](const detail::Indices &indices) const;
     At(const At &) = delete;
     At &operator=(const At &) = delete;
 
@@ -148,13 +160,20 @@ GRAPHJIT_API std::ostream &operator<<(std::ostream &out, const Tensor &tensor);
 // Sizes
 //===----------------------------------------------------------------------===//
 
+namespace detail {
+/// A size and either a size or an integer, in any order.
+template <typename A, typename B>
+concept SizePair = (std::same_as<A, Size> && (std::same_as<B, Size> || Integer<B>)) ||
+                   (Integer<A> && std::same_as<B, Size>);
+} // namespace detail
+
 /// A size or an offset: a constant, or in a trace possibly a value that only a run can tell.
 /// Arithmetic works on both. Whatever needs the number itself, comparisons included, raises for one
 /// that is not static.
 class GRAPHJIT_API Size {
 public:
   Size() = default;
-  template <Integer T>
+  template <detail::Integer T>
   Size(T value) : value_(static_cast<int64_t>(value)) {}
   /// An integer scalar. A traced host number raises, since it was likely meant to be static.
   Size(const Tensor &scalar, Location where = {});
@@ -167,56 +186,52 @@ public:
   int64_t value(Location where = {}) const;
   operator int64_t() const { return value(Location::unknown()); }
 
-  Size plus(const Size &other) const;
-  Size minus(const Size &other) const;
-  Size times(const Size &other) const;
-  /// Rounds down.
-  Size divided_by(const Size &other) const;
-  /// Has the sign of `other`.
-  Size modulo(const Size &other) const;
   Size at_least(const Size &other) const;
   Size at_most(const Size &other) const;
 
+  // As in Python, `/` rounds down and `%` has the sign of `rhs`.
+  template <typename A, detail::SizePair<A> B>
+  friend Size operator+(const A &lhs, const B &rhs) {
+    return Size(lhs).plus(rhs);
+  }
+  template <typename A, detail::SizePair<A> B>
+  friend Size operator-(const A &lhs, const B &rhs) {
+    return Size(lhs).minus(rhs);
+  }
+  template <typename A, detail::SizePair<A> B>
+  friend Size operator*(const A &lhs, const B &rhs) {
+    return Size(lhs).times(rhs);
+  }
+  template <typename A, detail::SizePair<A> B>
+  friend Size operator/(const A &lhs, const B &rhs) {
+    return Size(lhs).divided_by(rhs);
+  }
+  template <typename A, detail::SizePair<A> B>
+  friend Size operator%(const A &lhs, const B &rhs) {
+    return Size(lhs).modulo(rhs);
+  }
+  template <std::same_as<Size> A>
+  friend Size operator-(const A &size) {
+    return Size(0).minus(size);
+  }
+
 private:
   friend Tensor;
+  Size plus(const Size &other) const;
+  Size minus(const Size &other) const;
+  Size times(const Size &other) const;
+  Size divided_by(const Size &other) const;
+  Size modulo(const Size &other) const;
+
   int64_t value_ = 0;
   Tensor traced_;
 };
 
-/// A size and either a size or an integer, in any order.
-template <typename A, typename B>
-concept SizePair = (std::same_as<A, Size> && (std::same_as<B, Size> || Integer<B>)) ||
-                   (Integer<A> && std::same_as<B, Size>);
-
-template <typename A, SizePair<A> B>
-Size operator+(const A &lhs, const B &rhs) {
-  return Size(lhs).plus(rhs);
-}
-template <typename A, SizePair<A> B>
-Size operator-(const A &lhs, const B &rhs) {
-  return Size(lhs).minus(rhs);
-}
-template <typename A, SizePair<A> B>
-Size operator*(const A &lhs, const B &rhs) {
-  return Size(lhs).times(rhs);
-}
-template <typename A, SizePair<A> B>
-Size operator/(const A &lhs, const B &rhs) {
-  return Size(lhs).divided_by(rhs);
-}
-template <typename A, SizePair<A> B>
-Size operator%(const A &lhs, const B &rhs) {
-  return Size(lhs).modulo(rhs);
-}
-template <std::same_as<Size> A>
-Size operator-(const A &size) {
-  return Size(0).minus(size);
-}
-template <typename A, SizePair<A> B>
+template <typename A, detail::SizePair<A> B>
 bool operator==(const A &lhs, const B &rhs) {
   return static_cast<int64_t>(lhs) == static_cast<int64_t>(rhs);
 }
-template <typename A, SizePair<A> B>
+template <typename A, detail::SizePair<A> B>
 std::strong_ordering operator<=>(const A &lhs, const B &rhs) {
   return static_cast<int64_t>(lhs) <=> static_cast<int64_t>(rhs);
 }
@@ -231,10 +246,10 @@ public:
   Shape(std::vector<Size> sizes) : vector(std::move(sizes)) {}
   template <std::input_iterator Iterator>
   Shape(Iterator first, Iterator last) : vector(first, last) {}
-  template <Integer T>
+  template <detail::Integer T>
   Shape(T size) : vector{Size(size)} {}
   Shape(const Size &size) : vector{size} {}
-  template <Integer T>
+  template <detail::Integer T>
   Shape(const std::vector<T> &sizes) : vector(sizes.begin(), sizes.end()) {}
   Shape(std::span<const int64_t> sizes) : vector(sizes.begin(), sizes.end()) {}
 
@@ -255,7 +270,7 @@ GRAPHJIT_API std::ostream &operator<<(std::ostream &out, const Shape &shape);
 // Operators
 //===----------------------------------------------------------------------===//
 
-/// A tensor or a number, with the line on which it meets an operator.
+/// A tensor, a variable or a number, with the line on which it meets an operator or a function.
 struct Operand {
   template <std::convertible_to<Tensor> T>
   Operand(const T &value, Location where = {}) : tensor(convert(value, where)), where(where) {}
@@ -358,9 +373,9 @@ struct Index {
   Slice slice;
 };
 
+namespace detail {
 /// A whole subscript, with the line it is on.
-class Indices {
-public:
+struct Indices {
   Indices(std::initializer_list<Index> items, Location where = {}) : items(items), where(where) {}
   Indices(std::vector<Index> items, Location where = {}) : items(std::move(items)), where(where) {}
   template <std::convertible_to<Index> T>
@@ -369,12 +384,11 @@ public:
   std::vector<Index> items;
   Location where;
 };
+} // namespace detail
 
 /// The part `x.at[indices]` of a tensor.
 class GRAPHJIT_API Selection {
 public:
-  Selection(Tensor base, Indices indices) : base_(std::move(base)), indices_(std::move(indices)) {}
-
   Tensor get(Location where = {}) const;
   /// The tensor with this part replaced. Of several values for one element, the last stays.
   [[nodiscard]] Tensor set(const Tensor &value, Location where = {}) const;
@@ -382,11 +396,15 @@ public:
   [[nodiscard]] Tensor add(const Tensor &value, Location where = {}) const;
 
 private:
+  friend Tensor::At;
+  Selection(Tensor base, detail::Indices indices)
+      : base_(std::move(base)), indices_(std::move(indices)) {}
+
   Tensor base_;
-  Indices indices_;
+  detail::Indices indices_;
 };
 
-inline Selection Tensor::At::operator[](const Indices &indices) const {
+inline Selection Tensor::At::operator[](const detail::Indices &indices) const {
   return {tensor(), indices};
 }
 

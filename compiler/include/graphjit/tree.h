@@ -6,13 +6,7 @@
 
 #pragma once
 
-#include <graphjit/fields.h>
-#include <graphjit/flat.h>
-#include <graphjit/list.h>
-#include <graphjit/module.h>
-
-#include <array>
-#include <cstring>
+#include <graphjit/detail/flat.h>
 
 namespace graphjit {
 
@@ -36,23 +30,23 @@ class TreeWriter;
 template <typename T>
 struct TreeNode;
 
+namespace detail {
+struct TreeBuilder;
+
 template <typename T>
 concept TreeType = requires(TreeReader &reader) { TreeNode<T>::read(reader); };
 
+template <typename T>
+T unflatten(const flat::Tree &tree);
+} // namespace detail
+
 class GRAPHJIT_API TreeWriter {
 public:
-  /// Leaves are named after `root`, if there is one. With `sources`, a variable written as a tensor
-  /// is not read, and each leaf is listed there.
-  explicit TreeWriter(const char *root = nullptr, std::vector<flat::Source> *sources = nullptr)
-      : sources_(sources) {
-    if (root)
-      path_ = root;
-  }
-
   /// Writes `value` as the `T` that it converts to, part by part.
   template <typename T>
   void write(const auto &value) {
-    static_assert(TreeType<T>, "wrap this value in graphjit::Static, or specialise TreeNode");
+    static_assert(detail::TreeType<T>,
+                  "wrap this value in graphjit::Static, or specialise TreeNode");
     TreeNode<T>::write(*this, value);
   }
   /// The same for the part at an index, at a key, or in the field that a literal names.
@@ -72,6 +66,14 @@ public:
       path_.resize(length);
   }
 
+private:
+  template <typename>
+  friend struct TreeNode;
+  friend detail::TreeBuilder;
+
+  TreeWriter(const char *root, std::vector<detail::flat::Source> *sources)
+      : path_(root), sources_(sources) {}
+
   void leaf(Tensor tensor) {
     if (sources_)
       sources_->push_back({tensor});
@@ -81,254 +83,40 @@ public:
   }
   void leaf(const Variable &variable);
   void code(int64_t value) { tree.structure.codes.push_back(value); }
-  void constant(flat::Constant value) { tree.structure.constants.push_back(std::move(value)); }
+  void constant(detail::flat::Constant value) {
+    tree.structure.constants.push_back(std::move(value));
+  }
   /// Raises if a derivative is being asked for state that is written as a constant.
   void check_not_differentiated() const;
 
-  flat::Tree tree;
-
-private:
+  detail::flat::Tree tree;
   std::string path_;
-  std::vector<flat::Source> *sources_;
+  std::vector<detail::flat::Source> *sources_;
 };
 
 class TreeReader {
 public:
-  explicit TreeReader(const flat::Tree &tree) : tree_(tree) {}
-
   template <typename T>
   T read() {
     return TreeNode<T>::read(*this);
   }
-  const Tensor &leaf() { return tree_.leaves.at(leaves_++); }
-  int64_t code() { return tree_.structure.codes.at(codes_++); }
-  const flat::Constant &constant() { return tree_.structure.constants.at(constants_++); }
 
 private:
-  const flat::Tree &tree_;
+  template <typename>
+  friend struct TreeNode;
+  template <typename T>
+  friend T detail::unflatten(const detail::flat::Tree &tree);
+
+  explicit TreeReader(const detail::flat::Tree &tree) : tree_(tree) {}
+
+  const Tensor &leaf() { return tree_.leaves.at(leaves_++); }
+  int64_t code() { return tree_.structure.codes.at(codes_++); }
+  const detail::flat::Constant &constant() { return tree_.structure.constants.at(constants_++); }
+
+  const detail::flat::Tree &tree_;
   size_t leaves_ = 0;
   size_t codes_ = 0;
   size_t constants_ = 0;
-};
-
-/// The tree of `value` as a `T`. Its leaves are named after `root`, if there is one.
-template <typename T>
-flat::Tree flatten(const auto &value, const char *root = nullptr) {
-  TreeWriter writer(root);
-  writer.write<T>(value);
-  return std::move(writer.tree);
-}
-
-template <typename T>
-T unflatten(const flat::Tree &tree) {
-  return TreeReader(tree).read<T>();
-}
-
-namespace detail {
-
-template <typename T>
-concept Handle = requires(const T &value) {
-  { value.id() } -> std::same_as<const void *>;
-};
-template <typename T>
-concept TupleLike = requires { std::tuple_size<T>::value; };
-template <typename T>
-concept MapLike = requires { typename T::mapped_type; };
-template <typename T>
-concept Bits = Element<T> || std::is_enum_v<T>;
-template <typename T>
-concept PlainStruct = std::is_aggregate_v<T> && std::is_class_v<T> && !TupleLike<T> && !Handle<T>;
-
-template <Handle T>
-struct ByIdentity {
-  T handle;
-  bool operator==(const ByIdentity &other) const { return handle.id() == other.handle.id(); }
-};
-
-} // namespace detail
-
-template <>
-struct TreeNode<Tensor> {
-  static void write(TreeWriter &writer, const Tensor &value) { writer.leaf(value); }
-  static void write(TreeWriter &writer, const Variable &value) { writer.leaf(value); }
-  static void write(TreeWriter &writer, const std::same_as<Spec> auto &value) {
-    writer.leaf(value.placeholder());
-  }
-  static Tensor read(TreeReader &reader) { return reader.leaf(); }
-};
-
-template <>
-struct TreeNode<TensorList> {
-  static void write(TreeWriter &writer, const TensorList &value) { writer.leaf(value.leaf()); }
-  static TensorList read(TreeReader &reader) { return TensorList::from_leaf(reader.leaf()); }
-};
-
-/// Compared bit by bit, so that a NaN equals itself and the two zeros differ.
-template <detail::Bits T>
-struct TreeNode<T> {
-  static void write(TreeWriter &writer, T value) {
-    int64_t bits = 0;
-    std::memcpy(&bits, &value, sizeof value);
-    writer.code(bits);
-  }
-  static T read(TreeReader &reader) {
-    int64_t bits = reader.code();
-    T value;
-    std::memcpy(&value, &bits, sizeof value);
-    return value;
-  }
-};
-
-template <typename T>
-  requires std::same_as<T, std::string> || std::same_as<T, std::string_view> ||
-           std::same_as<T, const char *>
-struct TreeNode<T> {
-  static void write(TreeWriter &writer, std::string_view value) {
-    writer.constant(flat::Constant::of(std::string(value)));
-  }
-  static T read(TreeReader &reader) {
-    const auto &text = reader.constant().get<std::string>();
-    if constexpr (std::is_pointer_v<T>)
-      return text.c_str();
-    else
-      return text;
-  }
-};
-
-template <typename T>
-struct TreeNode<Static<T>> {
-  static void write(TreeWriter &writer, const T &value) {
-    if constexpr (detail::Bits<T>)
-      writer.write<T>(value);
-    else
-      writer.constant(flat::Constant::of(value));
-  }
-  static Static<T> read(TreeReader &reader) {
-    if constexpr (detail::Bits<T>)
-      return reader.read<T>();
-    else
-      return reader.constant().get<T>();
-  }
-};
-
-template <>
-struct TreeNode<Shape> {
-  static void write(TreeWriter &writer, const Shape &value) {
-    writer.constant(flat::Constant::of<std::vector<int64_t>>(value));
-  }
-  static Shape read(TreeReader &reader) { return reader.constant().get<std::vector<int64_t>>(); }
-};
-
-template <detail::Handle T>
-struct TreeNode<T> {
-  static void write(TreeWriter &writer, const T &value) {
-    writer.check_not_differentiated();
-    writer.constant(flat::Constant::of(detail::ByIdentity<T>{value}));
-  }
-  static T read(TreeReader &reader) {
-    return reader.constant().get<detail::ByIdentity<T>>().handle;
-  }
-};
-
-template <>
-struct TreeNode<std::nullptr_t> {
-  static void write(TreeWriter &, std::nullptr_t) {}
-  static std::nullptr_t read(TreeReader &) { return nullptr; }
-};
-
-template <detail::TupleLike T>
-struct TreeNode<T> {
-  using Each = std::make_index_sequence<std::tuple_size_v<T>>;
-
-  template <typename From>
-  static void write(TreeWriter &writer, const From &value) {
-    static_assert(std::tuple_size_v<From> == std::tuple_size_v<T>, "the number of parts differs");
-    [&]<size_t... I>(std::index_sequence<I...>) {
-      (writer.write<std::tuple_element_t<I, T>>(I, std::get<I>(value)), ...);
-    }(Each());
-  }
-  static T read(TreeReader &reader) {
-    return [&]<size_t... I>(std::index_sequence<I...>) {
-      return T{reader.read<std::tuple_element_t<I, T>>()...};
-    }(Each());
-  }
-};
-
-template <typename T>
-struct TreeNode<std::vector<T>> {
-  static void write(TreeWriter &writer, const auto &values) {
-    writer.code(static_cast<int64_t>(std::size(values)));
-    size_t index = 0;
-    for (const auto &value : values)
-      writer.write<T>(index++, value);
-  }
-  static std::vector<T> read(TreeReader &reader) {
-    std::vector<T> values;
-    for (int64_t left = reader.code(); left > 0; --left)
-      values.push_back(reader.read<T>());
-    return values;
-  }
-};
-
-template <typename Key, typename T>
-struct TreeNode<std::map<Key, T>> {
-  static void write(TreeWriter &writer, const detail::MapLike auto &values) {
-    writer.code(static_cast<int64_t>(values.size()));
-    for (const auto &[key, value] : values) {
-      writer.write<Static<Key>>(key);
-      writer.write<T>(key, value);
-    }
-  }
-  static void write(TreeWriter &writer, const Module &module) {
-    write(writer, module.parameters());
-  }
-  static std::map<Key, T> read(TreeReader &reader) {
-    std::map<Key, T> values;
-    for (int64_t left = reader.code(); left > 0; --left) {
-      Key key = reader.read<Static<Key>>().value;
-      values.emplace(std::move(key), reader.read<T>());
-    }
-    return values;
-  }
-};
-
-template <typename T>
-struct TreeNode<std::optional<T>> {
-  template <typename From>
-  static void write(TreeWriter &writer, const std::optional<From> &value) {
-    writer.code(value ? 1 : 0);
-    if (value)
-      writer.write<T>(*value);
-  }
-  static void write(TreeWriter &writer, std::nullopt_t) { writer.code(0); }
-  static void write(TreeWriter &writer, const auto &value) {
-    writer.code(1);
-    writer.write<T>(value);
-  }
-  static std::optional<T> read(TreeReader &reader) {
-    if (reader.code() == 0)
-      return std::nullopt;
-    return reader.read<T>();
-  }
-};
-
-namespace detail {
-template <typename... Fields>
-std::tuple<Fields...> values_of(std::tuple<const Fields &...>);
-} // namespace detail
-
-/// A field that is a plain number cannot hold a traced value, so it is static.
-template <detail::PlainStruct T>
-struct TreeNode<T> {
-  using Fields = decltype(detail::values_of(detail::tie_fields(std::declval<T>())));
-
-  static void write(TreeWriter &writer, const T &value) {
-    writer.write<Fields>(detail::tie_fields(value));
-  }
-  static T read(TreeReader &reader) {
-    return std::apply([](auto &&...fields) { return T{std::move(fields)...}; },
-                      reader.read<Fields>());
-  }
 };
 
 } // namespace graphjit

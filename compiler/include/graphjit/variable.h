@@ -13,6 +13,8 @@ struct VariableState;
 struct VariableOptions {
   std::string name{};
   bool trainable = true;
+  /// What the first value is converted to.
+  std::optional<DType> dtype{};
 };
 
 /// A handle to a tensor that can be replaced by another of its dtype and shape. Copies of a handle
@@ -30,6 +32,7 @@ public:
 
   Tensor value(Location where = {}) const;
   operator Tensor() const { return value(Location::unknown()); }
+  Tensor operator[](const detail::Indices &indices) const { return value(indices.where)[indices]; }
 
   /// `value` has the dtype and the shape of the variable, or is a host number.
   void assign(const Tensor &value, Location where = {}) const;
@@ -38,6 +41,9 @@ public:
 
   DType dtype() const;
   Shape shape() const;
+  int ndim() const { return static_cast<int>(shape().size()); }
+  Size size() const { return shape().product(); }
+  std::string device(Location where = {}) const { return value(where).device(where); }
   const std::string &name() const;
 
   /// Whether the variable is among the parameters of its module. A compiled function that depends
@@ -52,13 +58,6 @@ private:
   friend detail::VariableState;
   std::shared_ptr<detail::VariableState> state_;
 };
-
-/// Shows other threads what `variables` hold at this point of the running call, all at once.
-GRAPHJIT_API void publish(const std::vector<Variable> &variables, Location where = {});
-
-/// The published values of `variables` at one moment.
-GRAPHJIT_API std::vector<Tensor> snapshot(const std::vector<Variable> &variables,
-                                          Location where = {});
 
 /// Whether ops on this thread build a graph rather than run.
 GRAPHJIT_API bool is_tracing();

@@ -4,12 +4,22 @@
 
 #include <graphjit/io.h>
 
+namespace graphjit::detail {
+/// The value of an option that changes the type of a result, and so can only be left out or true.
+struct True {
+  consteval True(bool value) {
+    if (!value)
+      throw ValueError("leave this option out");
+  }
+};
+} // namespace graphjit::detail
+
 namespace graphjit::data {
 
 /// Files in a given order, or one shell pattern such as "train-*.tfrecord", whose matches are
 /// sorted.
 struct Paths {
-  template <Text T>
+  template <detail::Text T>
   Paths(const T &pattern) : pattern(pattern) {}
   Paths(std::vector<std::string> files) : files(std::move(files)) {}
   Paths(std::initializer_list<std::string> files) : files(files) {}
@@ -20,13 +30,13 @@ struct Paths {
 
 struct RecordOptions {
   /// A longer record is refused before it is read.
-  int64_t max_bytes = io::default_max_bytes;
+  int64_t max_bytes = detail::default_max_bytes;
 };
 
 struct TextOptions {
   /// A name that iconv knows. With none, UTF-16 and UTF-32 are recognised and other bytes are kept.
   std::string encoding{};
-  int64_t max_bytes = io::default_max_bytes;
+  int64_t max_bytes = detail::default_max_bytes;
 };
 
 /// What is not given is worked out from the file.
@@ -41,12 +51,20 @@ struct CsvOptions {
   /// The lines before the header.
   std::optional<int64_t> skip_lines{};
   std::string encoding{};
-  int64_t max_bytes = io::default_max_bytes;
+  int64_t max_bytes = detail::default_max_bytes;
 };
 
 struct ShuffleOptions {
   /// With one, each new iterator has the same order. With none, each has its own.
   std::optional<uint64_t> seed{};
+};
+
+struct WithEpoch {
+  detail::True with_epoch;
+};
+
+struct WithPadding {
+  detail::True with_padding;
 };
 
 struct BatchOptions {

@@ -8,7 +8,7 @@ namespace graphjit::nn {
 
 /// One number for each spatial axis, or one for all: `2` or `{2, 1}`.
 struct Spatial {
-  Spatial(Integer auto value) : values{static_cast<int64_t>(value)} {}
+  Spatial(detail::Integer auto value) : values{static_cast<int64_t>(value)} {}
   Spatial(std::initializer_list<int64_t> values) : values(values) {}
   Spatial(std::vector<int64_t> values) : values(std::move(values)) {}
 
@@ -22,7 +22,7 @@ struct Padding {
 
   Padding(const char *name) : name(name) {}
   Padding(std::string name) : name(std::move(name)) {}
-  Padding(Integer auto width) : pairs{{width, width}} {}
+  Padding(detail::Integer auto width) : pairs{{width, width}} {}
   Padding(std::initializer_list<int64_t> widths) {
     for (int64_t width : widths)
       pairs.emplace_back(width, width);

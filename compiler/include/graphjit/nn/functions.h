@@ -31,8 +31,12 @@ GRAPHJIT_API Tensor softplus(const Operand &x);
 GRAPHJIT_API Tensor log_sigmoid(const Operand &x);
 /// `exp(x)`, scaled to sum to 1 along axes.
 GRAPHJIT_API Tensor softmax(const Operand &x, const Axes &axis = -1);
+inline Tensor softmax(const Operand &x, AxisOptions options) { return softmax(x, options.axis); }
 /// `log(softmax(x))`, without underflow.
 GRAPHJIT_API Tensor log_softmax(const Operand &x, const Axes &axis = -1);
+inline Tensor log_softmax(const Operand &x, AxisOptions options) {
+  return log_softmax(x, options.axis);
+}
 
 struct NormalizeOptions {
   /// Multiplies the result, if given.

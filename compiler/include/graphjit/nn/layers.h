@@ -2,8 +2,8 @@
 
 #pragma once
 
-#include <graphjit/module.h>
 #include <graphjit/nn/convolution.h>
+#include <graphjit/nn/module.h>
 #include <graphjit/random.h>
 
 #include <functional>
@@ -122,13 +122,16 @@ private:
 /// A module is a child under its place, such as "0".
 class GRAPHJIT_API Sequential : public Module {
 public:
-  struct Layer {
+  class Layer {
+  public:
     template <std::invocable<Tensor> F>
     Layer(F layer) : apply(layer) {
       if constexpr (std::derived_from<F, Module>)
         module = layer;
     }
 
+  private:
+    friend Sequential;
     std::function<Tensor(const Tensor &)> apply;
     std::optional<Module> module;
   };

@@ -2,7 +2,7 @@
 
 #pragma once
 
-#include <graphjit/module.h>
+#include <graphjit/nn/module.h>
 #include <graphjit/random.h>
 
 namespace graphjit::nn {

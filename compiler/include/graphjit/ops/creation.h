@@ -63,6 +63,7 @@ Tensor full_like(const Tensor &x, const Tensor &value, std::same_as<DType> auto 
   return full_like(x, value, {.dtype = dtype}, where);
 }
 
+namespace detail {
 /// An argument of `arange`: a number, a size or a scalar. An integer follows the rules of `Size`.
 struct RangeBound {
   RangeBound(const Size &size) : value(size) {}
@@ -73,27 +74,29 @@ struct RangeBound {
 
   Tensor value;
 };
+} // namespace detail
 
 /// From `start` up to but without `stop`: int64, or float32 if an argument is a float.
-GRAPHJIT_API Tensor arange(const RangeBound &start, const RangeBound &stop, const RangeBound &step,
-                           const ArrayOptions &options = {}, Location where = {});
-inline Tensor arange(const RangeBound &start, const RangeBound &stop,
+GRAPHJIT_API Tensor arange(const detail::RangeBound &start, const detail::RangeBound &stop,
+                           const detail::RangeBound &step, const ArrayOptions &options = {},
+                           Location where = {});
+inline Tensor arange(const detail::RangeBound &start, const detail::RangeBound &stop,
                      const ArrayOptions &options = {}, Location where = {}) {
   return arange(start, stop, 1, options, where);
 }
-inline Tensor arange(const RangeBound &stop, const ArrayOptions &options = {},
+inline Tensor arange(const detail::RangeBound &stop, const ArrayOptions &options = {},
                      Location where = {}) {
   return arange(0, stop, 1, options, where);
 }
-Tensor arange(const RangeBound &start, const RangeBound &stop, const RangeBound &step,
-              std::same_as<DType> auto dtype, Location where = {}) {
+Tensor arange(const detail::RangeBound &start, const detail::RangeBound &stop,
+              const detail::RangeBound &step, std::same_as<DType> auto dtype, Location where = {}) {
   return arange(start, stop, step, {.dtype = dtype}, where);
 }
-Tensor arange(const RangeBound &start, const RangeBound &stop, std::same_as<DType> auto dtype,
-              Location where = {}) {
+Tensor arange(const detail::RangeBound &start, const detail::RangeBound &stop,
+              std::same_as<DType> auto dtype, Location where = {}) {
   return arange(start, stop, 1, {.dtype = dtype}, where);
 }
-Tensor arange(const RangeBound &stop, std::same_as<DType> auto dtype, Location where = {}) {
+Tensor arange(const detail::RangeBound &stop, std::same_as<DType> auto dtype, Location where = {}) {
   return arange(0, stop, 1, {.dtype = dtype}, where);
 }
 

@@ -3,19 +3,31 @@
 
 #pragma once
 
-#include <graphjit/tensor.h>
+#include <graphjit/ops/options.h>
 
 namespace graphjit {
 
 /// The parts of `x` at `indices` along an axis, or in the flattened tensor.
 GRAPHJIT_API Tensor take(const Tensor &x, const Tensor &indices, std::optional<int64_t> axis = {},
                          Location where = {});
+inline Tensor take(const Tensor &x, const Tensor &indices, AxisOptions options,
+                   Location where = {}) {
+  return take(x, indices, options.axis, where);
+}
 /// For each of `indices`, the element at that place along `axis`. The other axes are broadcast.
 GRAPHJIT_API Tensor take_along_axis(const Tensor &x, const Tensor &indices, int64_t axis = -1,
                                     Location where = {});
+inline Tensor take_along_axis(const Tensor &x, const Tensor &indices, AxisOptions options,
+                              Location where = {}) {
+  return take_along_axis(x, indices, options.axis, where);
+}
 /// `x` with `values` at the places that `take_along_axis` reads.
 GRAPHJIT_API Tensor put_along_axis(const Tensor &x, const Tensor &indices, const Tensor &values,
                                    int64_t axis = -1, Location where = {});
+inline Tensor put_along_axis(const Tensor &x, const Tensor &indices, const Tensor &values,
+                             AxisOptions options, Location where = {}) {
+  return put_along_axis(x, indices, values, options.axis, where);
+}
 
 /// The box of `sizes` at `offsets`, which may be traced. Further axes are whole. The box must fit.
 GRAPHJIT_API Tensor dynamic_slice(const Tensor &x, const std::vector<Tensor> &offsets,

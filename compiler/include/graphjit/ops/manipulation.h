@@ -12,15 +12,21 @@ class TensorList;
 
 /// The same elements in row-major order. One size may be -1, and is worked out.
 GRAPHJIT_API Tensor reshape(const Tensor &x, const Shape &shape, Location where = {});
-/// Merges the axes from `first` to `last`, both included.
-GRAPHJIT_API Tensor flatten(const Tensor &x, int64_t first = 0, int64_t last = -1,
+/// Merges the axes from `start_axis` to `end_axis`, both included.
+GRAPHJIT_API Tensor flatten(const Tensor &x, int64_t start_axis = 0, int64_t end_axis = -1,
                             Location where = {});
 /// The elements as a vector.
 GRAPHJIT_API Tensor ravel(const Tensor &x, Location where = {});
 /// Inserts axes of size 1, at these places of the result.
 GRAPHJIT_API Tensor expand_dims(const Tensor &x, const Axes &axis = 0, Location where = {});
+inline Tensor expand_dims(const Tensor &x, AxisOptions options, Location where = {}) {
+  return expand_dims(x, options.axis, where);
+}
 /// Drops axes of size 1. With no axes, drops all such, and the shape must be static.
 GRAPHJIT_API Tensor squeeze(const Tensor &x, const Axes &axis = {}, Location where = {});
+inline Tensor squeeze(const Tensor &x, AxisOptions options, Location where = {}) {
+  return squeeze(x, options.axis, where);
+}
 
 /// `x` repeated along new leading axes and along axes of size 1.
 GRAPHJIT_API Tensor broadcast_to(const Tensor &x, const Shape &shape, Location where = {});
@@ -76,9 +82,16 @@ GRAPHJIT_API Tensor vstack(const std::vector<Tensor> &tensors, Location where = 
 
 /// The parts of `x` at each index of an axis, whose size must be static.
 GRAPHJIT_API std::vector<Tensor> unstack(const Tensor &x, int64_t axis = 0, Location where = {});
+inline std::vector<Tensor> unstack(const Tensor &x, AxisOptions options, Location where = {}) {
+  return unstack(x, options.axis, where);
+}
 /// `sections` equal parts along an axis.
 GRAPHJIT_API std::vector<Tensor> split(const Tensor &x, int64_t sections, int64_t axis = 0,
                                        Location where = {});
+inline std::vector<Tensor> split(const Tensor &x, int64_t sections, AxisOptions options,
+                                 Location where = {}) {
+  return split(x, sections, options.axis, where);
+}
 /// The parts between `indices` along an axis.
 GRAPHJIT_API std::vector<Tensor> split(const Tensor &x, const std::vector<int64_t> &indices,
                                        int64_t axis = 0, Location where = {});
@@ -91,9 +104,15 @@ inline std::vector<Tensor> split(const Tensor &x, std::initializer_list<int64_t>
 
 /// Reverses the elements along axes.
 GRAPHJIT_API Tensor flip(const Tensor &x, const Axes &axis = {}, Location where = {});
+inline Tensor flip(const Tensor &x, AxisOptions options, Location where = {}) {
+  return flip(x, options.axis, where);
+}
 /// Rotates the elements along axes, or in the flattened tensor. `shift` may be traced.
 GRAPHJIT_API Tensor roll(const Tensor &x, const Tensor &shift, const Axes &axis = {},
                          Location where = {});
+inline Tensor roll(const Tensor &x, const Tensor &shift, AxisOptions options, Location where = {}) {
+  return roll(x, shift, options.axis, where);
+}
 /// The same, with a shift for each axis.
 GRAPHJIT_API Tensor roll(const Tensor &x, const std::vector<Tensor> &shifts, const Axes &axis,
                          Location where = {});
@@ -106,13 +125,17 @@ GRAPHJIT_API Tensor tile(const Tensor &x, const Shape &repetitions, Location whe
 /// Repeats each element along an axis, or of the flattened tensor, by one count or a count each.
 GRAPHJIT_API Tensor repeat(const Tensor &x, const Tensor &repeats, std::optional<int64_t> axis = {},
                            Location where = {});
+inline Tensor repeat(const Tensor &x, const Tensor &repeats, AxisOptions options,
+                     Location where = {}) {
+  return repeat(x, repeats, options.axis, where);
+}
 
 /// How much to add before and after each axis: `1`, `{1, 2}` or `{{1, 2}, {0, 0}}`.
 struct PadWidths {
   using Pair = std::pair<Size, Size>;
 
-  PadWidths(Integer auto width) : pairs{{width, width}} {}
-  template <Integer T>
+  PadWidths(detail::Integer auto width) : pairs{{width, width}} {}
+  template <detail::Integer T>
   PadWidths(T before, T after) : pairs{{before, after}} {}
   PadWidths(std::initializer_list<Pair> pairs) : pairs(pairs) {}
   PadWidths(std::vector<Pair> pairs) : pairs(std::move(pairs)) {}

@@ -11,22 +11,26 @@ namespace graphjit {
 struct Axes {
   Axes() = default;
   Axes(std::nullopt_t) {}
-  template <Integer T>
+  template <detail::Integer T>
   Axes(T axis) : list(std::vector{static_cast<int64_t>(axis)}) {}
   Axes(std::initializer_list<int64_t> axes) : list(axes) {}
-  template <Integer T>
+  template <detail::Integer T>
   Axes(const std::vector<T> &axes) : list(std::in_place, axes.begin(), axes.end()) {}
 
   std::optional<std::vector<int64_t>> list;
 };
 
+namespace detail {
 /// As the first member of an option struct, makes callers name the others. So `sum(x, {0, 1})` can
 /// only be a list of axes.
 struct ByName {
   constexpr ByName() {}
 };
+} // namespace detail
 
+/// Gives by name the one axis that a function also takes by position.
 struct AxisOptions {
+  detail::ByName by_name{};
   int64_t axis = 0;
 };
 

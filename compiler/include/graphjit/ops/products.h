@@ -16,6 +16,10 @@ GRAPHJIT_API Tensor outer(const Operand &lhs, const Operand &rhs);
 /// Dot products along an axis, with the other axes broadcast.
 GRAPHJIT_API Tensor vecdot(const Tensor &lhs, const Tensor &rhs, int64_t axis = -1,
                            Location where = {});
+inline Tensor vecdot(const Tensor &lhs, const Tensor &rhs, AxisOptions options,
+                     Location where = {}) {
+  return vecdot(lhs, rhs, options.axis, where);
+}
 
 /// Contracts the last `count` axes of `lhs` with the first `count` of `rhs`.
 GRAPHJIT_API Tensor tensordot(const Tensor &lhs, const Tensor &rhs, int64_t count = 2,
@@ -24,6 +28,7 @@ GRAPHJIT_API Tensor tensordot(const Tensor &lhs, const Tensor &rhs, int64_t coun
 GRAPHJIT_API Tensor tensordot(const Tensor &lhs, const Tensor &rhs, const Axes &lhs_axes,
                               const Axes &rhs_axes, Location where = {});
 
+namespace detail {
 /// The text of an `einsum`, with the line it is on.
 struct Subscripts {
   template <std::convertible_to<std::string> T>
@@ -32,11 +37,13 @@ struct Subscripts {
   std::string text;
   Location where;
 };
+} // namespace detail
 
 /// NumPy's `einsum`, such as "bij,bjk->bik", with `...`, diagonals and an implicit result.
-GRAPHJIT_API Tensor einsum(const Subscripts &subscripts, const std::vector<Tensor> &operands);
+GRAPHJIT_API Tensor einsum(const detail::Subscripts &subscripts,
+                           const std::vector<Tensor> &operands);
 template <std::convertible_to<Tensor>... Operands>
-Tensor einsum(const Subscripts &subscripts, const Operands &...operands) {
+Tensor einsum(const detail::Subscripts &subscripts, const Operands &...operands) {
   return einsum(subscripts, std::vector<Tensor>{operands...});
 }
 

@@ -9,14 +9,14 @@
 namespace graphjit {
 
 struct ReduceOptions {
-  ByName by_name{};
+  detail::ByName by_name{};
   Axes axis{};
   /// Keeps the reduced axes, with size 1.
   bool keepdims = false;
 };
 
 struct SumOptions {
-  ByName by_name{};
+  detail::ByName by_name{};
   Axes axis{};
   /// What the elements are converted to first.
   std::optional<DType> dtype{};
@@ -24,7 +24,7 @@ struct SumOptions {
 };
 
 struct ExtremeOptions {
-  ByName by_name{};
+  detail::ByName by_name{};
   Axes axis{};
   bool keepdims = false;
   /// A scalar that takes part too, so that an axis may be empty.
@@ -32,7 +32,7 @@ struct ExtremeOptions {
 };
 
 struct VarianceOptions {
-  ByName by_name{};
+  detail::ByName by_name{};
   Axes axis{};
   /// Taken from the count that divides the sum of squares; NumPy's `ddof`.
   double correction = 0;
@@ -79,6 +79,20 @@ inline Tensor max(const Tensor &x, const Axes &axis, bool keepdims = false, Loca
 GRAPHJIT_API Tensor min(const Tensor &x, const ExtremeOptions &options = {}, Location where = {});
 inline Tensor min(const Tensor &x, const Axes &axis, bool keepdims = false, Location where = {}) {
   return min(x, {.axis = axis, .keepdims = keepdims}, where);
+}
+
+// NumPy's other names for those two.
+inline Tensor amax(const Tensor &x, const ExtremeOptions &options = {}, Location where = {}) {
+  return max(x, options, where);
+}
+inline Tensor amax(const Tensor &x, const Axes &axis, bool keepdims = false, Location where = {}) {
+  return max(x, axis, keepdims, where);
+}
+inline Tensor amin(const Tensor &x, const ExtremeOptions &options = {}, Location where = {}) {
+  return min(x, options, where);
+}
+inline Tensor amin(const Tensor &x, const Axes &axis, bool keepdims = false, Location where = {}) {
+  return min(x, axis, keepdims, where);
 }
 
 /// The first index of the maximum along one axis, or in the flattened tensor.
@@ -138,42 +152,42 @@ struct CumulativeOptions {
 /// The running sum.
 GRAPHJIT_API Tensor cumsum(const Tensor &x, const CumulativeOptions &options = {},
                            Location where = {});
-Tensor cumsum(const Tensor &x, Integer auto axis, Location where = {}) {
+Tensor cumsum(const Tensor &x, detail::Integer auto axis, Location where = {}) {
   return cumsum(x, {.axis = axis}, where);
 }
 
 /// The running product.
 GRAPHJIT_API Tensor cumprod(const Tensor &x, const CumulativeOptions &options = {},
                             Location where = {});
-Tensor cumprod(const Tensor &x, Integer auto axis, Location where = {}) {
+Tensor cumprod(const Tensor &x, detail::Integer auto axis, Location where = {}) {
   return cumprod(x, {.axis = axis}, where);
 }
 
 /// The running maximum.
 GRAPHJIT_API Tensor cummax(const Tensor &x, const CumulativeOptions &options = {},
                            Location where = {});
-Tensor cummax(const Tensor &x, Integer auto axis, Location where = {}) {
+Tensor cummax(const Tensor &x, detail::Integer auto axis, Location where = {}) {
   return cummax(x, {.axis = axis}, where);
 }
 
 /// The running minimum.
 GRAPHJIT_API Tensor cummin(const Tensor &x, const CumulativeOptions &options = {},
                            Location where = {});
-Tensor cummin(const Tensor &x, Integer auto axis, Location where = {}) {
+Tensor cummin(const Tensor &x, detail::Integer auto axis, Location where = {}) {
   return cummin(x, {.axis = axis}, where);
 }
 
 /// `cumsum`, but needs an axis unless `x` is a vector.
 GRAPHJIT_API Tensor cumulative_sum(const Tensor &x, const CumulativeOptions &options = {},
                                    Location where = {});
-Tensor cumulative_sum(const Tensor &x, Integer auto axis, Location where = {}) {
+Tensor cumulative_sum(const Tensor &x, detail::Integer auto axis, Location where = {}) {
   return cumulative_sum(x, {.axis = axis}, where);
 }
 
 /// `cumprod`, but needs an axis unless `x` is a vector.
 GRAPHJIT_API Tensor cumulative_prod(const Tensor &x, const CumulativeOptions &options = {},
                                     Location where = {});
-Tensor cumulative_prod(const Tensor &x, Integer auto axis, Location where = {}) {
+Tensor cumulative_prod(const Tensor &x, detail::Integer auto axis, Location where = {}) {
   return cumulative_prod(x, {.axis = axis}, where);
 }
 

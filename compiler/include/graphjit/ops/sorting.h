@@ -15,13 +15,13 @@ struct SortOptions {
 
 /// The elements in order along an axis.
 GRAPHJIT_API Tensor sort(const Tensor &x, const SortOptions &options = {}, Location where = {});
-Tensor sort(const Tensor &x, Integer auto axis, Location where = {}) {
+Tensor sort(const Tensor &x, detail::Integer auto axis, Location where = {}) {
   return sort(x, {.axis = axis}, where);
 }
 
 /// The indices that put the elements in order along an axis.
 GRAPHJIT_API Tensor argsort(const Tensor &x, const SortOptions &options = {}, Location where = {});
-Tensor argsort(const Tensor &x, Integer auto axis, Location where = {}) {
+Tensor argsort(const Tensor &x, detail::Integer auto axis, Location where = {}) {
   return argsort(x, {.axis = axis}, where);
 }
 
@@ -68,12 +68,22 @@ struct UniqueAll {
   Tensor counts;
 };
 
+struct UniqueCounts {
+  Tensor values;
+  Tensor counts;
+};
+
+struct UniqueInverse {
+  Tensor values;
+  Tensor inverse_indices;
+};
+
 /// The distinct elements and where they occur. Each NaN is distinct.
 GRAPHJIT_API UniqueAll unique_all(const Tensor &x, Location where = {});
 /// The `values` and `counts` of `unique_all`.
-GRAPHJIT_API std::pair<Tensor, Tensor> unique_counts(const Tensor &x, Location where = {});
+GRAPHJIT_API UniqueCounts unique_counts(const Tensor &x, Location where = {});
 /// The `values` and `inverse_indices` of `unique_all`.
-GRAPHJIT_API std::pair<Tensor, Tensor> unique_inverse(const Tensor &x, Location where = {});
+GRAPHJIT_API UniqueInverse unique_inverse(const Tensor &x, Location where = {});
 /// The `values` of `unique_all`.
 GRAPHJIT_API Tensor unique_values(const Tensor &x, Location where = {});
 /// `unique_values`, but with one NaN at most, as in NumPy.

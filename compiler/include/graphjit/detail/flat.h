@@ -1,15 +1,16 @@
 // Nested values in flat form. The templates of this library only convert between C++ types and
-// trees: the work is done by plain functions on trees, in the namespace `flat`, which a binding to
-// another language calls directly.
+// trees: the work is done by plain functions on trees, in the namespace `flat`, which the Python
+// package calls directly.
 
 #pragma once
 
+#include <graphjit/spec.h>
 #include <graphjit/variable.h>
 
 #include <functional>
 #include <typeinfo>
 
-namespace graphjit::flat {
+namespace graphjit::detail::flat {
 
 /// An immutable value of any type, compared with that type's `==`.
 class Constant {
@@ -68,10 +69,23 @@ GRAPHJIT_API Tensor weak(const Tensor &scalar, Location where = {});
 /// or another branch gives, with unspecified elements.
 GRAPHJIT_API Tensor unset();
 
+/// Whether `Module::freeze` is why `variable` is not trainable.
+GRAPHJIT_API bool is_frozen(const Variable &variable);
+
 /// What a derivative is taken with respect to: a variable if there is one, or else a tensor.
 struct Source {
   Tensor tensor{};
   std::optional<Variable> variable{};
 };
 
-} // namespace graphjit::flat
+using HostFunction = std::function<std::vector<Tensor>(const std::vector<Tensor> &)>;
+
+GRAPHJIT_API void print(const std::string &format, const std::vector<Tensor> &values,
+                        Location where = {});
+GRAPHJIT_API void check(const Tensor &pred, const std::string &message,
+                        const std::vector<Tensor> &values = {}, Location where = {});
+GRAPHJIT_API std::vector<Tensor> callback(HostFunction function, const std::vector<Spec> &results,
+                                          const std::vector<Tensor> &arguments,
+                                          Location where = {});
+
+} // namespace graphjit::detail::flat

@@ -15,9 +15,11 @@ struct ModuleState;
 /// The gradient with respect to a module: a tensor for each parameter, under its path.
 using Gradients = std::map<std::string, Tensor>;
 
+namespace nn {
+
 /// A named tree of variables. Copies of a module share their variables and their mode.
 ///
-///     struct Net : gj::Module {
+///     struct Net : gj::nn::Module {
 ///       gj::Variable scale = add("scale", gj::Variable(gj::asarray(1.0f)));
 ///       Block block = add("block", Block());
 ///     };
@@ -61,4 +63,5 @@ private:
   std::shared_ptr<detail::ModuleState> state_;
 };
 
+} // namespace nn
 } // namespace graphjit

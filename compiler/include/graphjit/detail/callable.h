@@ -2,18 +2,10 @@
 
 #pragma once
 
-#include <graphjit/tree.h>
+#include <graphjit/detail/tree.h>
+#include <graphjit/results.h>
 
-namespace graphjit {
-
-/// The results of a graph or a callback, which convert to a tensor if there is just one.
-class GRAPHJIT_API Results : public std::vector<Tensor> {
-public:
-  explicit Results(std::vector<Tensor> tensors) : vector(std::move(tensors)) {}
-  operator Tensor() const;
-};
-
-namespace detail {
+namespace graphjit::detail {
 
 /// Numbers become tensors in every role. Booleans and variables stay what they are in an argument,
 /// and a module has a tangent of another type.
@@ -26,7 +18,7 @@ struct InRole {
   static constexpr bool has_value = std::same_as<T, bool> || std::same_as<T, Variable>;
   using type = std::conditional_t<
       is_number || (has_value && role != Role::argument), Tensor,
-      std::conditional_t<std::derived_from<T, Module> && role == Role::tangent, Gradients, T>>;
+      std::conditional_t<std::derived_from<T, nn::Module> && role == Role::tangent, Gradients, T>>;
 };
 
 template <typename T, Role role>
@@ -49,17 +41,13 @@ struct InRole<std::nullopt_t, role> : std::type_identity<std::optional<Tensor>> 
 template <Role role>
 struct InRole<Results, role> : std::type_identity<std::vector<Tensor>> {};
 
-} // namespace detail
-
 /// A `T` as a result or a carry: with tensors for its numbers, booleans and variables.
 template <typename T>
-using ValueOf = detail::In<T, detail::Role::value>;
+using ValueOf = In<T, Role::value>;
 
 /// A derivative with respect to a `T`: also with `Gradients` for its modules.
 template <typename T>
-using TangentOf = detail::In<T, detail::Role::tangent>;
-
-namespace detail {
+using TangentOf = In<T, Role::tangent>;
 
 /// What a function that returns `void` is taken to return.
 struct Nothing {};
@@ -122,5 +110,4 @@ flat::Function on_trees(F &function) {
   };
 }
 
-} // namespace detail
-} // namespace graphjit
+} // namespace graphjit::detail

@@ -1,13 +1,13 @@
 // Datasets, iterators and queues whose elements are plain lists of tensors. The templates of
-// <graphjit/data.h> add the nesting, as a binding to another language does, and tell what each
-// function means.
+// <graphjit/data.h> add the nesting, as the Python package does, and tell what each function
+// means.
 
 #pragma once
 
 #include <graphjit/data/options.h>
-#include <graphjit/effects.h>
+#include <graphjit/detail/flat.h>
 
-namespace graphjit::flat {
+namespace graphjit::detail::flat {
 
 using Leaves = std::vector<Tensor>;
 
@@ -115,4 +115,4 @@ private:
   Tensor producer_;
 };
 
-} // namespace graphjit::flat
+} // namespace graphjit::detail::flat
