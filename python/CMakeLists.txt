@@ -34,10 +34,16 @@ target_compile_options(_core PRIVATE "SHELL:-Xclang -fno-pch-timestamp")
 target_precompile_headers(_core PRIVATE <graphjit/graphjit.h> <nanobind/nanobind.h>)
 target_link_libraries(_core PRIVATE graphjit)
 
+# The package claims the extension's classes as its own, so the stubs are written without it.
+set(bare ${CMAKE_CURRENT_BINARY_DIR}/bare)
+file(CONFIGURE OUTPUT ${bare}/graphjit/__init__.py CONTENT "")
+add_custom_command(TARGET _core POST_BUILD COMMAND ${CMAKE_COMMAND} -E create_symlink
+                   $<TARGET_FILE:_core> ${bare}/graphjit/$<TARGET_FILE_NAME:_core>)
+
 set(stubs __init__ data distributed image io linalg modules nn ops storage)
 list(TRANSFORM stubs REPLACE .+ ${package}/_core/\\0.pyi)
 nanobind_add_stub(python-stubs MODULE graphjit._core RECURSIVE INCLUDE_PRIVATE
-                  PYTHON_PATH ${CMAKE_CURRENT_BINARY_DIR} OUTPUT_PATH ${package} OUTPUT ${stubs}
+                  PYTHON_PATH ${bare} OUTPUT_PATH ${package} OUTPUT ${stubs}
                   DEPENDS _core)
 add_custom_target(python DEPENDS _core python-stubs)
 

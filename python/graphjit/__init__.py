@@ -12,13 +12,14 @@ gj.grad(lambda x: gj.sum(halve(x)))(gj.asarray([3.0, 4.0]))
 # Everything imported here is public.
 # ruff: noqa: F403
 
+import sys as _sys
+import typing as _typing
 from math import e as e
 from math import inf as inf
 from math import nan as nan
 from math import pi as pi
-from typing import TYPE_CHECKING
 
-from . import _core
+from . import _core, _namespace
 from . import data as data
 from . import distributed as distributed
 from . import image as image
@@ -28,10 +29,10 @@ from . import nn as nn
 from . import optim as optim
 from . import random as random
 from . import typing as typing
-from ._capture import range as range
 from ._checkpoint import *
 from ._control import *
 from ._core import CancelScope as CancelScope
+from ._core import Selection as Selection
 from ._core import Spec as Spec
 from ._core import Tensor as Tensor
 from ._core import Variable as Variable
@@ -44,6 +45,7 @@ from ._effects import *
 from ._errors import *
 from ._graph import Graph as Graph
 from ._import import *
+from ._inspection import __array_namespace_info__ as __array_namespace_info__
 from ._jit import Jitted as Jitted
 from ._jit import jit as jit
 from ._library import *
@@ -57,12 +59,18 @@ from ._transforms import *
 __version__ = _core.version
 newaxis = None
 
-if TYPE_CHECKING:
+if _typing.TYPE_CHECKING:
     bfloat16: typing.DType
 else:
+    __all__ = sorted(["bfloat16", *(name for name in dir() if not name.startswith("_"))])
 
     def __getattr__(name: str) -> typing.DType:
         # This dtype imports ml_dtypes, which takes longer than all else together.
         if name == "bfloat16":
             return _core.dtype_of(name)
         raise AttributeError(f"module 'graphjit' has no attribute {name!r}")
+
+
+_namespace.expose(
+    [_sys.modules[__name__], data, distributed, image, io, linalg, nn, optim, random, typing]
+)

@@ -8,14 +8,19 @@ from collections.abc import Callable, Iterable
 from typing import Any, SupportsIndex
 
 from . import _core, _errors
-from ._capture import capture
+from ._capture import GraphRange, capture
 from ._core import Tensor
 from ._tree import Tree
 from .typing import TensorLike
 
-__all__ = ["cond", "fori_loop", "scan", "switch", "while_loop"]
+__all__ = ["cond", "fori_loop", "range", "scan", "switch", "while_loop"]
 
 _CHANGES = "the carry changes its structure"
+
+
+def range(*bounds: TensorLike) -> Iterable[Any]:
+    """Like the built-in `range`, but a `for` over it is never unrolled when it is traced."""
+    return GraphRange(*bounds)
 
 
 def while_loop(

@@ -21,55 +21,37 @@ __all__ = [
 class Error(Exception):
     """The base of all errors, and that of a failed `check`."""
 
-    __module__ = "graphjit"
-
 
 class IndexError(Error, builtins.IndexError):
     """An index or an axis out of range."""
-
-    __module__ = "graphjit"
 
 
 class TypeError(Error, builtins.TypeError):
     """A dtype, a structure or a traced tensor where it cannot be."""
 
-    __module__ = "graphjit"
-
 
 class ValueError(Error, builtins.ValueError):
     """Shapes that disagree, or another bad value."""
-
-    __module__ = "graphjit"
 
 
 class ZeroDivisionError(Error, builtins.ZeroDivisionError):
     """An integer division by zero."""
 
-    __module__ = "graphjit"
-
 
 class FileNotFoundError(Error, builtins.FileNotFoundError):
     """A file that is not there."""
-
-    __module__ = "graphjit"
 
 
 class EndOfData(Error, builtins.EOFError):
     """An iterator that has no more elements, or a queue that is closed."""
 
-    __module__ = "graphjit"
-
 
 class MemoryError(Error, builtins.MemoryError):
     """A size that overflows or cannot be allocated."""
 
-    __module__ = "graphjit"
-
 
 class Cancelled(Error):
     """A call that a `CancelScope` has stopped."""
-
-    __module__ = "graphjit"
 
 
 _E = TypeVar("_E", bound=Error)

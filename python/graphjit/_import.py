@@ -11,7 +11,7 @@ __all__ = ["graphdef_ops", "import_graphdef", "import_onnx", "onnx_ops"]
 
 
 def import_onnx(
-    model: str | os.PathLike[str] | bytes | bytearray | memoryview,
+    path_or_bytes: str | os.PathLike[str] | bytes | bytearray | memoryview,
     *,
     fetches: _Names = (),
     sizes: Mapping[str, int] | None = None,
@@ -24,6 +24,7 @@ def import_onnx(
     faster code. `trainable` names the float initializers that become variables; `True` stands for
     all but scalars, running statistics and other settings of ops.
     """
+    model = path_or_bytes
     if not isinstance(model, str | os.PathLike | bytes | bytearray | memoryview):
         message = (
             f"takes a path or bytes, not {type(model).__name__}; "

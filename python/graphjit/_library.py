@@ -10,7 +10,7 @@ from ._graph import Graph
 from .data import Dataset, Iterator, Queue
 from .io import Path
 
-__all__ = ["Library", "compile_library"]
+__all__ = ["Library", "LibraryEntry", "compile_library"]
 
 
 def compile_library(
@@ -62,6 +62,7 @@ class Library:
         self._library = _core.library(path)
 
     def entries(self) -> list[LibraryEntry]:
+        """The name and the types of each."""
         return self._library.entries()
 
     def call(self, entry: str, *inputs: Any) -> tuple[Tensor, ...]:
@@ -70,12 +71,15 @@ class Library:
         return tuple(self._library.call(entry, leaves))
 
     def variables(self) -> list[str]:
+        """The names of those that the instance has."""
         return self._library.variables()
 
     def read(self, variable: str) -> Tensor:
+        """A copy of what the variable holds."""
         return self._library.read(variable)
 
     def write(self, variable: str, value: Any) -> None:
+        """Replaces the value by one of its dtype and shape."""
         self._library.write(variable, value)
 
     def slots(self) -> list[str]:
@@ -83,4 +87,5 @@ class Library:
         return self._library.slots()
 
     def bind(self, slot: str, source: Dataset | Iterator | Queue) -> None:
+        """Gives the entries `source` in the place of what they had captured."""
         self._library.bind(slot, _handle_of(source))

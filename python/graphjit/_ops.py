@@ -6,10 +6,12 @@ from . import _core
 from ._core import Tensor, ops
 from .typing import TensorLike
 
-__all__ = ["unique_all", "unique_counts", "unique_inverse"]
+__all__ = ["UniqueAll", "UniqueCounts", "UniqueInverse", "unique_all", "unique_counts", "unique_inverse"]
 
 
 class UniqueAll(NamedTuple):
+    """What `unique_all` gives."""
+
     values: Tensor
     indices: Tensor
     inverse_indices: Tensor
@@ -17,11 +19,15 @@ class UniqueAll(NamedTuple):
 
 
 class UniqueCounts(NamedTuple):
+    """What `unique_counts` gives."""
+
     values: Tensor
     counts: Tensor
 
 
 class UniqueInverse(NamedTuple):
+    """What `unique_inverse` gives."""
+
     values: Tensor
     inverse_indices: Tensor
 

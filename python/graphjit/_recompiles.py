@@ -16,8 +16,6 @@ _TOO_MANY = 8
 class RecompileWarning(UserWarning):
     """A function is compiled again and again."""
 
-    __module__ = "graphjit"
-
 
 def _describe(constant: Any) -> str:
     text = reprlib.repr(constant)

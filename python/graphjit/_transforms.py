@@ -227,6 +227,7 @@ class custom_vjp:
         return inspect.signature(self._primal)
 
     def defvjp(self, forward: _Function, backward: _Function) -> None:
+        """Sets the two rules."""
         self._forward, self._backward = forward, backward
 
     def __get__(self, instance: object, owner: type | None = None) -> _Function:

@@ -84,13 +84,13 @@ def barrier() -> None:
     _native.barrier()
 
 
-def send(x: Any, to: TensorLike, *, stop_gradient: bool = False) -> None:
+def send(x: Any, destination: TensorLike, *, stop_gradient: bool = False) -> None:
     """Sends a tensor or a tree, and does not wait. Messages to one rank keep their order.
 
     Without `stop_gradient`, if one side of a message of floats is being differentiated, so must
     the other be.
     """
-    _map(lambda leaf: _native.send(leaf, to, stop_gradient), x)
+    _map(lambda leaf: _native.send(leaf, destination, stop_gradient), x)
 
 
 def recv(spec: Any, source: TensorLike, *, stop_gradient: bool = False) -> Any:

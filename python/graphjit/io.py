@@ -99,13 +99,13 @@ def serialize_example(features: Mapping[str, Any]) -> bytes:
     return _io.serialize_example(features)
 
 
-def decode_raw(data: _Strings, dtype: DTypeLike) -> Tensor:
+def decode_raw(bytes: _Strings, dtype: DTypeLike) -> Tensor:
     """The bytes as a vector of little-endian numbers."""
-    return _io.decode_raw(data, dtype)
+    return _io.decode_raw(bytes, dtype)
 
 
 def decode_image(
-    data: _Strings,
+    bytes: _Strings,
     channels: int | None = None,
     *,
     dtype: DTypeLike = "uint8",
@@ -119,7 +119,7 @@ def decode_image(
     A `ratio` of 2, 4 or 8 decodes a JPEG that many times smaller, and much faster. An image of more
     than `max_pixels` is refused before it is decoded.
     """
-    return _io.decode_image(data, channels or 0, dtype, ratio, exif_rotate, max_pixels)
+    return _io.decode_image(bytes, channels or 0, dtype, ratio, exif_rotate, max_pixels)
 
 
 class TFRecordWriter:
@@ -129,12 +129,15 @@ class TFRecordWriter:
         self._writer = _io.TFRecordWriter(path, compression or "")
 
     def write(self, record: bytes | str | Tensor) -> None:
+        """Adds one record."""
         self._writer.write(record)
 
     def flush(self) -> None:
+        """Hands the records so far to the operating system."""
         self._writer.flush()
 
     def close(self) -> None:
+        """Ends the file. Only this can tell of an error in the last records."""
         self._writer.close()
 
     def __enter__(self) -> Self:

@@ -21,6 +21,7 @@ from ._core.ops import matmul, matrix_transpose, outer, tensordot, vecdot
 from .typing import TensorLike
 
 __all__ = [
+    "Slogdet",
     "cholesky",
     "cross",
     "det",
@@ -42,11 +43,13 @@ __all__ = [
 ]
 
 
-class SlogdetResult(NamedTuple):
+class Slogdet(NamedTuple):
+    """What `slogdet` gives."""
+
     sign: Tensor
     logabsdet: Tensor
 
 
-def slogdet(a: TensorLike) -> SlogdetResult:
+def slogdet(a: TensorLike) -> Slogdet:
     """The sign of the determinant, and the logarithm of its magnitude."""
-    return SlogdetResult(*linalg.slogdet(a))
+    return Slogdet(*linalg.slogdet(a))

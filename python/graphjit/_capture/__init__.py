@@ -12,14 +12,14 @@ from .entry import capture
 from .guards import Guards
 from .modes import note_mode_read, note_mode_write, refuse_in_node
 from .raising import restore_error_type
-from .sequences import GraphRange as range
+from .sequences import GraphRange
 
 __all__ = [
+    "GraphRange",
     "Guards",
     "capture",
     "note_mode_read",
     "note_mode_write",
-    "range",
     "refuse_in_node",
     "restore_error_type",
 ]

@@ -80,9 +80,12 @@ class Range(Sequence):
     def __len__(self) -> int:
         return len(range(self.length))
 
+    def __repr__(self) -> str:
+        return f"range({self.start}, {self.stop}, {self.step})"
+
 
 class GraphRange(Range):
-    """Like the built-in `range`, but a `for` over it is never unrolled when it is traced."""
+    """What `gj.range` gives."""
 
     may_unroll = False
 

@@ -148,6 +148,7 @@ class Dataset:
         return self._like(self._flat.padded_batch(n, drop_remainder, sizes, values))
 
     def take(self, n: int) -> "Dataset":
+        """The first `n` elements, or all if there are fewer."""
         return self._like(self._flat.take(n))
 
     def skip(self, n: int) -> "Dataset":

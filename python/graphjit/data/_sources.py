@@ -54,17 +54,17 @@ def range(*bounds: int) -> Dataset:
     return _plain(_data.range(integers.start, integers.stop, integers.step))
 
 
-def files(pattern: _Paths) -> Dataset:
+def files(glob: _Paths) -> Dataset:
     """The names of files. A pattern that matches nothing raises."""
-    return _plain(_data.files(_encoded(pattern)))
+    return _plain(_data.files(_encoded(glob)))
 
 
-def tfrecords(paths: _Paths, *, max_bytes: int = default_max_bytes) -> Dataset:
+def tfrecords(paths_or_glob: _Paths, *, max_bytes: int = default_max_bytes) -> Dataset:
     """The records of files, which may be compressed with gzip or zlib. Checksums are verified.
 
     A record of more than `max_bytes` is refused before it is read.
     """
-    return _plain(_data.tfrecords(_encoded(paths), max_bytes))
+    return _plain(_data.tfrecords(_encoded(paths_or_glob), max_bytes))
 
 
 def text_lines(

@@ -117,6 +117,7 @@ class Queue:
         self._queue.close(error)
 
     def size(self) -> int:
+        """How many elements wait in the queue now."""
         return self._queue.size()
 
     def __iter__(self) -> collections.abc.Iterator[Any]:

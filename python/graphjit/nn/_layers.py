@@ -39,6 +39,7 @@ class _Part:
 
 class _Layer(Module):
     def forward(self, x: TensorLike) -> Tensor:
+        """What a call computes."""
         y: Tensor = self._native(x)
         return y
 
@@ -188,6 +189,7 @@ class Sequential(Module):
         vars(self).update((str(place), layer) for place, layer in enumerate(layers))
 
     def forward(self, x: Any) -> Any:
+        """What the last layer gives."""
         from .._capture import capture
 
         for layer in self:
