@@ -1,10 +1,29 @@
 #include "dialect/Program.h"
 
 #include "dialect/Ops.h"
+#include "runtime/Limits.h"
 
 namespace mlir::graph {
 
+namespace limits = graphjit::limits;
+
+static LogicalResult verifyLimit(Operation *op, const limits::Limit &limit, size_t count) {
+  return limit.admits(count) ? success() : emitError(op->getLoc(), limit.refusal());
+}
+
+static LogicalResult verifyRanks(Operation *op, TypeRange types) {
+  for (Type type : types) {
+    auto variable = dyn_cast<VariableType>(type);
+    auto tensor = variable ? variable.getValueType() : dyn_cast<RankedTensorType>(type);
+    if (tensor && failed(verifyLimit(op, limits::stored_rank, tensor.getRank())))
+      return failure();
+  }
+  return success();
+}
+
 static LogicalResult verifySignature(func::FuncOp function) {
+  if (failed(verifyRanks(function, function.getArgumentTypes())))
+    return failure();
   auto isTensor = [](Type type) {
     auto tensor = dyn_cast<RankedTensorType>(type);
     return tensor && isElementType(tensor.getElementType());
@@ -26,12 +45,13 @@ static LogicalResult verifySignature(func::FuncOp function) {
 }
 
 static LogicalResult verifyBlock(Block &block, unsigned depth) {
-  if (depth > kMaxNesting)
-    return emitError(block.getParentOp()->getLoc(), "loops and branches nest more than ")
-           << kMaxNesting << " deep";
+  if (failed(verifyLimit(block.getParentOp(), limits::stored_nesting, depth)))
+    return failure();
   for (Operation &op : block) {
     if (!isa_and_present<GraphDialect>(op.getDialect()) && !isa<func::ReturnOp>(op))
       return op.emitOpError("is not a graph op, and cannot be part of a program");
+    if (failed(verifyRanks(&op, op.getResultTypes())))
+      return failure();
     for (Region &region : op.getRegions())
       for (Block &inner : region)
         if (failed(verifyBlock(inner, depth + 1)))

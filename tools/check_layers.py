@@ -13,7 +13,7 @@ PUBLIC = "compiler/include"
 #: Where the order allows more than is meant: the first match says what a folder may include.
 NARROWER = {
     PUBLIC: "",
-    "python/": PUBLIC,
+    "python/": f"{PUBLIC}|runtime",
     "runtime/(aot|embedded)": "runtime(/core|/aot)?",
     "dialect|passes|compiler/codegen": "runtime|dialect|passes.*|compiler/codegen.*",
     "compiler/reference": "runtime(/core)?|dialect",

@@ -1,18 +1,16 @@
 #include "compiler/driver/Source.h"
 
 #include "compiler/driver/Diagnostics.h"
-#include "dialect/Program.h"
+#include "runtime/Limits.h"
 
 #include "mlir/Bytecode/BytecodeReader.h"
 #include "mlir/Parser/Parser.h"
 #include "llvm/ADT/StringExtras.h"
+#include "llvm/Support/FormatVariadic.h"
 #include "llvm/Support/MemoryBuffer.h"
 
 namespace mlir::graph {
 namespace {
-
-/// A region in the generic form opens two brackets, and attributes and types take a few more.
-constexpr size_t kMaxBrackets = 5 * size_t{kMaxNesting};
 
 /// Drops the comment, string, value name or single character that `rest` starts with.
 StringRef dropToken(StringRef rest) {
@@ -48,11 +46,12 @@ absl::Status checkBrackets(llvm::MemoryBufferRef source) {
       awaited.push_back(closing[kind]);
     else if (awaited.ends_with(rest.front()))
       awaited.pop_back();
-    if (awaited.size() > kMaxBrackets)
-      return absl::InvalidArgumentError(
-          llvm::formatv("{0}:{1}: error: brackets nest over {2} deep", source.getBufferIdentifier(),
-                        text.drop_back(rest.size()).count('\n') + 1, kMaxBrackets)
-              .str());
+    if (!graphjit::limits::brackets.admits(awaited.size()))
+      return absl::InvalidArgumentError(llvm::formatv("{0}:{1}: error: {2}",
+                                                      source.getBufferIdentifier(),
+                                                      text.drop_back(rest.size()).count('\n') + 1,
+                                                      graphjit::limits::brackets.refusal())
+                                            .str());
   }
   return absl::OkStatus();
 }

@@ -3,6 +3,7 @@
 #include "compiler/frontend/Convert.h"
 #include "compiler/frontend/Devices.h"
 #include "compiler/frontend/Primitives.h"
+#include "runtime/Limits.h"
 #include "runtime/core/Elements.h"
 
 namespace graphjit {
@@ -22,6 +23,7 @@ struct Leaves {
       tensors.push_back(value.tensor);
       return;
     }
+    limits::rank.require<ValueError>(depth + 1);
     expect(depth, std::ssize(value.rows));
     if (value.rows.empty())
       end(depth + 1);

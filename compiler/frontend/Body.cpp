@@ -1,7 +1,7 @@
 #include "compiler/frontend/Body.h"
 
-#include "dialect/Program.h"
 #include "dialect/Regions.h"
+#include "runtime/Limits.h"
 
 #include "mlir/Transforms/RegionUtils.h"
 
@@ -9,15 +9,10 @@ namespace graphjit::detail {
 
 Body::Body(Trace &trace, Kind kind)
     : kind(kind), parent(trace.innermost), frame(std::make_shared<Frame>(&trace)), trace(trace) {
-  // Transforms may wrap a body in a few more regions.
-  constexpr unsigned kMaxDepth = ir::kMaxNesting / 2;
-  unsigned depth = 0;
+  unsigned depth = 1;
   for (const Body *outer = parent; outer; outer = outer->parent)
     ++depth;
-  if (depth >= kMaxDepth)
-    throw ValueError(formatv("control flow nests more than {0} deep; every branch is traced, so a "
-                             "recursion must become a while_loop",
-                             kMaxDepth));
+  limits::nesting.require<ValueError>(depth);
   scaffold = ir::RematOp::create(trace.builder(), mlir::TypeRange());
   scaffold->getRegion(0).emplaceBlock();
   enter();

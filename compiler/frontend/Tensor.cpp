@@ -5,6 +5,7 @@
 #include "compiler/frontend/Devices.h"
 #include "compiler/frontend/Primitives.h"
 #include "compiler/frontend/Trace.h"
+#include "runtime/Limits.h"
 #include "runtime/core/Allocator.h"
 #include "runtime/core/Elements.h"
 #include "runtime/core/Format.h"
@@ -26,6 +27,7 @@ void TensorImpl::makeWeak() {
 }
 
 Tensor detail::allocateTensor(DType dtype, ArrayRef<int64_t> dims, int64_t bytes) {
+  limits::rank.require<ValueError>(dims.size());
   auto header = static_cast<int64_t>(
       llvm::alignTo<runtime::block_alignment>(sizeof(TensorImpl) + dims.size() * sizeof(int64_t)));
   int64_t total = 0;

@@ -5,6 +5,7 @@
 #include "compiler/frontend/VariableState.h"
 #include "dialect/Regions.h"
 #include "mlir/IR/Verifier.h"
+#include "runtime/Limits.h"
 #include "runtime/core/Elements.h"
 
 namespace graphjit {
@@ -76,6 +77,7 @@ Trace::Trace(Constants constants, std::shared_ptr<mlir::MLIRContext> context)
   entry = mlir::func::FuncOp::create(builder(), "main", insertion.getFunctionType({}, {}))
               .addEntryBlock();
   insertion.setInsertionPointToEnd(entry);
+  insertion.setListener(&tally);
   currentTrace = this;
 }
 
@@ -89,6 +91,7 @@ void Trace::close() {
 Trace *Trace::current() { return currentTrace; }
 
 ir::Builder &Trace::builder() {
+  limits::ops.require<ValueError>(tally.ops);
   mlir::Location loc = insertion.getUnknownLoc();
   if (const OpScope *scope = OpScope::current()) {
     if (Location where = scope->where(); where.is_known())
@@ -103,9 +106,14 @@ ir::Builder &Trace::builder() {
 // Between tensors and values
 //===----------------------------------------------------------------------===//
 
+Value Trace::addArgument(mlir::Type type) {
+  limits::arguments.require<ValueError>(entry->getNumArguments() + 1);
+  return entry->addArgument(type, builder().getLoc());
+}
+
 Tensor Trace::addInput(const Type &type) {
   program.interface.inputs.push_back(type);
-  return tensor(entry->addArgument(type.toMlir(context()), builder().getLoc()), type.weak);
+  return tensor(addArgument(type.toMlir(context())), type.weak);
 }
 
 Tensor Trace::tensor(Value value, bool weak) {
@@ -139,8 +147,8 @@ Size Trace::size(ir::Size size) {
 Value Trace::capture(const void *identity, const Capture &capture, mlir::Type type) {
   Value &argument = captured[identity];
   if (!argument) {
+    argument = addArgument(type);
     program.interface.captures.push_back(capture);
-    argument = entry->addArgument(type, builder().getLoc());
   }
   return argument;
 }
@@ -220,6 +228,7 @@ std::vector<Tensor> Trace::inlineProgram(const StoredProgram &stored, ArrayRef<T
 }
 
 Program Trace::finish(ArrayRef<Tensor> results) {
+  limits::results.require<ValueError>(results.size());
   SmallVector<Value> values = valuesOf(results);
   mlir::func::ReturnOp::create(builder(), values);
   program.function().setType(

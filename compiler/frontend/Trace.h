@@ -93,11 +93,21 @@ public:
 
 private:
   friend Body;
+  /// Counts the ops that are made, with those of a body that is then traced anew.
+  struct Tally : mlir::OpBuilder::Listener {
+    void notifyOperationInserted(mlir::Operation *, mlir::OpBuilder::InsertPoint) override {
+      ++ops;
+    }
+    int64_t ops = 0;
+  };
+
+  Value addArgument(mlir::Type type);
   Value capture(const void *identity, const Capture &capture, mlir::Type type);
   void close();
 
   const Constants constants;
   Program program;
+  Tally tally;
   ir::Builder insertion;
   mlir::Block *entry;
   Trace *const outer;

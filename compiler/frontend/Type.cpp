@@ -2,6 +2,7 @@
 
 #include "compiler/frontend/TensorImpl.h"
 #include "dialect/HostCall.h"
+#include "runtime/Limits.h"
 #include "runtime/core/Names.h"
 #include "llvm/ADT/StringExtras.h"
 
@@ -99,6 +100,7 @@ std::string describeShape(ArrayRef<int64_t> dims) {
 }
 
 int64_t checkedBytes(DType dtype, ArrayRef<int64_t> dims) {
+  limits::rank.require<ValueError>(dims.size());
   int64_t bytes = itemsize(dtype);
   for (int64_t size : dims)
     if (size > 0 && llvm::MulOverflow(bytes, size, bytes))
@@ -108,6 +110,7 @@ int64_t checkedBytes(DType dtype, ArrayRef<int64_t> dims) {
 }
 
 Dims dimsOf(const Shape &shape) {
+  limits::rank.require<ValueError>(shape.size());
   return llvm::map_to_vector<4>(shape, [&](const Size &size) {
     if (size.is_static() && size.value() < 0)
       throw ValueError("the shape " + to_string(shape) + " has a negative size");

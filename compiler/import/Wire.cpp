@@ -1,6 +1,7 @@
 #include "compiler/import/Wire.h"
 
 #include "compiler/frontend/ops/Fail.h"
+#include "runtime/Limits.h"
 #include "llvm/ADT/ScopeExit.h"
 
 #include <protozero/pbf_reader.hpp>
@@ -81,11 +82,9 @@ void Field::appendTo(std::vector<float> &values) const { appendReals(values, Kin
 void Field::appendTo(std::vector<double> &values) const { appendReals(values, Kind::Fixed64); }
 
 void forEachField(std::string_view message, llvm::function_ref<void(const Field &)> visit) {
-  // Protobuf's own limit, so no valid file exceeds it.
-  constexpr int kMaxDepth = 100;
   thread_local int depth = 0;
-  if (depth >= kMaxDepth)
-    refuse("its messages nest more than " + std::to_string(kMaxDepth) + " deep");
+  if (!limits::messages.admits(depth + 1))
+    refuse(limits::messages.refusal());
   ++depth;
   llvm::scope_exit leave([] { --depth; });
   translatingErrors([&] {

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, cast, overload
 import numpy as np
 
 from . import _errors
-from ._core import Generator, Tensor, Variable, storage
+from ._core import Generator, Role, Tensor, Variable, flatten, storage
 from ._graph import Graph
 from ._tree import fields_of, rebuild, static_fields_of
 from .data import Iterator
@@ -15,8 +15,6 @@ from .io import Path
 from .nn import Module
 
 __all__ = ["Restored", "load_checkpoint", "save_checkpoint"]
-
-_MAX_DEPTH = 200
 
 
 class Restored(NamedTuple):
@@ -38,8 +36,6 @@ def _visit(op: str, value: Any, leaf: Callable[[str, Any], Any], path: tuple[str
         return _visit(op, item, leaf, (*path, str(key)))
 
     name = ".".join(path)
-    if len(path) > _MAX_DEPTH:
-        raise _errors.located(_errors.ValueError, op, "the tree nests too deeply, or holds itself")
     if isinstance(value, Module):
         for key, variable in value.variables().items():
             part(key, variable)
@@ -81,6 +77,7 @@ def leaves_of(op: str, tree: Any) -> list[tuple[str, Any]]:
         # As a tensor, a Python float would lose half its bits.
         leaves.append((name, np.float64(value) if type(value) is float else value))
 
+    flatten(tree, Role.VALUE)  # refuses a tree that is past the limits
     _visit(op, tree, note)
     return leaves
 

@@ -1,5 +1,7 @@
 #include "python/src/Convert.h"
 
+#include "runtime/Limits.h"
+
 #include <unordered_map>
 
 namespace graphjit::python {
@@ -35,11 +37,10 @@ Tensor fromInteger(nb::handle value) {
 }
 
 ArrayLike nested(nb::handle value, int depth) {
-  constexpr int kMaxDepth = 64;
   if (!isSequence(value))
     return toTensor(value);
-  if (depth == kMaxDepth)
-    refuse<ValueError>("the list is nested too deeply, or contains itself");
+  if (!limits::tree_depth.admits(depth))
+    refuse<ValueError>(limits::tree_depth.refusal());
   ArrayLike list(std::initializer_list<ArrayLike>{});
   for (nb::handle row : itemsOf(value))
     list.rows.push_back(nested(row, depth + 1));
@@ -48,9 +49,8 @@ ArrayLike nested(nb::handle value, int depth) {
 
 /// Whether `value` is a text, or a nested list whose first item is.
 bool startsWithText(nb::handle value) {
-  constexpr int kMaxDepth = 64;
   nb::object first = nb::borrow(value);
-  for (int depth = 0; depth < kMaxDepth && isSequence(first) && nb::len(first) > 0; ++depth)
+  for (int depth = 0; depth < limits::rank.most && isSequence(first) && nb::len(first) > 0; ++depth)
     first = first[0];
   return isText(first);
 }

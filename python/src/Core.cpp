@@ -3,12 +3,15 @@
 
 #include "python/src/Define.h"
 #include "python/src/Library.h"
+#include "runtime/Limits.h"
 
 NB_MODULE(_core, module) {
   using namespace graphjit::python;
   // A daemon thread or a compiled callback may well hold objects at exit.
   nb::set_leak_warnings(false);
   module.attr("version") = GRAPHJIT_VERSION;
+  module.attr("most_recursions") = graphjit::limits::recursions.most;
+  module.attr("recursion_refusal") = graphjit::limits::recursions.refusal().c_str();
 
   nb::module_ ops = module.def_submodule("ops", "Functions on tensors.");
   nb::module_ linalg = module.def_submodule("linalg", "Linear algebra.");

@@ -1,6 +1,7 @@
 #include "python/src/Structure.h"
 
 #include "python/src/Define.h"
+#include "runtime/Limits.h"
 
 namespace graphjit::python {
 namespace {
@@ -66,9 +67,10 @@ bool isSame(nb::handle lhs, nb::handle rhs) {
 } // namespace
 
 void Structure::add(nb::handle value, Role role, Leaves &leaves, int depth) {
-  constexpr int kMaxDepth = 200;
-  if (depth == kMaxDepth)
-    refuse<ValueError>("a value is nested too deeply, or contains itself");
+  if (!limits::tree_depth.admits(depth))
+    refuse<ValueError>(limits::tree_depth.refusal());
+  if (!limits::tree_size.admits(nodes.size()))
+    refuse<ValueError>(limits::tree_size.refusal());
   PyObject *object = value.ptr();
   auto addLeaf = [&](Kind kind, nb::object leaf) {
     nodes.push_back({kind});

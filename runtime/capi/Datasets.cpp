@@ -1,5 +1,6 @@
 // Sources and stages in the C interface.
 
+#include "runtime/Limits.h"
 #include "runtime/aot/Instance.h"
 #include "runtime/base/Waiting.h"
 #include "runtime/capi/Boundary.h"
@@ -23,7 +24,14 @@ DatasetRef dataset_of(const gj_handle *handle) {
 const gj_handle *stage(const char *name, const gj_handle *input,
                        absl::FunctionRef<Ref<const Object>(DatasetRef)> make) {
   absl::Cleanup release = [&] { gj_release(input); };
-  return input ? guard_making(name, [&] { return make(dataset_of(input)); }) : nullptr;
+  auto checked = [&] {
+    Ref<const Object> made = make(dataset_of(input));
+    if (const auto *dataset = dynamic_cast<const Dataset *>(made.get());
+        dataset && !graphjit::limits::stages.admits(dataset->stages))
+      reject(graphjit::limits::stages.refusal());
+    return made;
+  };
+  return input ? guard_making(name, checked) : nullptr;
 }
 
 std::string text_from(const char *text) {

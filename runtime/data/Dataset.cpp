@@ -33,9 +33,17 @@ static Dataset::Facts inherit(Dataset::Facts facts) {
   return facts;
 }
 
+static int64_t count_stages(const std::vector<DatasetRef> &inputs) {
+  int64_t count = 1;
+  for (const DatasetRef &input : inputs)
+    count += input->stages;
+  return count;
+}
+
 Dataset::Dataset(Facts facts, Open open, Lookup lookup)
-    : Object("<dataset>"), facts(inherit(std::move(facts))), lookup(std::move(lookup)),
-      opener(std::move(open)) {}
+    : Object("<dataset>"), facts(inherit(std::move(facts))),
+      stages(count_stages(this->facts.inputs)), lookup(std::move(lookup)), opener(std::move(open)) {
+}
 
 CursorPtr Dataset::open(const Pass &pass, size_t slot) const {
   return opener({pass.session, pass.meter.input(slot, facts.stage), pass.epoch});

@@ -83,6 +83,8 @@ public:
   gj_device device() const { return facts.device.value_or(GJ_HOST); }
 
   const Facts facts;
+  /// How many cursors a pass opens, with those of the inputs.
+  const int64_t stages;
   /// Null unless elements can be had in any order.
   const Lookup lookup;
 

@@ -1,5 +1,6 @@
 #include "runtime/formats/Safetensors.h"
 
+#include "runtime/Limits.h"
 #include "runtime/core/Elements.h"
 #include "runtime/formats/Checksum.h"
 
@@ -19,7 +20,6 @@ using Json = nlohmann::json;
 constexpr int format_version = 1;
 constexpr size_t length_bytes = 8;
 constexpr size_t max_header_bytes = 100'000'000;
-constexpr size_t max_rank = 64;
 constexpr const char *metadata_key = "__metadata__";
 
 /// In the order of `gj_dtype`.
@@ -70,7 +70,7 @@ std::vector<int64_t> sizes_in(const Json &entry, const char *key, const std::str
     return size.is_number_unsigned() && size.get<uint64_t>() <= INT64_MAX;
   };
   auto found = entry.find(key);
-  if (found == entry.end() || !found->is_array() || found->size() > max_rank ||
+  if (found == entry.end() || !found->is_array() || !limits::rank.admits(found->size()) ||
       !std::all_of(found->begin(), found->end(), is_size))
     refuse("`", name, "` has no valid ", key);
   return found->get<std::vector<int64_t>>();

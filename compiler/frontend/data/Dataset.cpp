@@ -7,6 +7,7 @@
 #include "compiler/frontend/data/ElementFunction.h"
 #include "compiler/frontend/data/Elements.h"
 #include "compiler/frontend/ops/Fail.h"
+#include "runtime/Limits.h"
 #include "runtime/data/Iterator.h"
 #include "runtime/data/Sources.h"
 
@@ -15,6 +16,7 @@ using runtime::DatasetRef;
 
 struct DatasetAccess {
   static Dataset wrap(DatasetRef dataset) {
+    limits::stages.require<ValueError>(dataset->stages);
     // Other stages would read ahead or on threads, and so upset the order of collectives.
     if (llvm::StringRef stage = dataset->facts.stage;
         stage != "repeat" && stage != "take" && llvm::any_of(dataset->facts.inputs, isInStep))

@@ -6,6 +6,7 @@
 #include "compiler/frontend/Setting.h"
 #include "compiler/frontend/Trace.h"
 #include "compiler/frontend/jit/GraphState.h"
+#include "runtime/Limits.h"
 #include "llvm/ADT/ScopeExit.h"
 
 #include <deque>
@@ -131,12 +132,8 @@ struct Jit::State {
   }
 
   Tree traceInline(const OpScope &scope, const Tree &arguments, const Function &function) const {
-    constexpr int kMaxDepth = 100;
     thread_local int depth = 0;
-    if (depth >= kMaxDepth)
-      throw ValueError(formatv("calls nest more than {0} deep; every branch is traced, so a "
-                               "recursion must become a while_loop",
-                               kMaxDepth));
+    limits::calls.require<ValueError>(depth + 1);
     ++depth;
     llvm::scope_exit leave([] { --depth; });
     std::shared_ptr<void> pin = requestDevice(device, /*isLenient=*/true);

@@ -4,7 +4,7 @@
 
 #include "compiler/frontend/Program.h"
 #include "dialect/Dialect.h"
-#include "dialect/Program.h"
+#include "runtime/Limits.h"
 
 #include "mlir/AsmParser/AsmParser.h"
 #include "mlir/Bytecode/BytecodeWriter.h"
@@ -24,7 +24,7 @@ using mlir::Attribute;
 constexpr uint64_t kVersion = 4;
 
 /// Of regions, and of attributes and types.
-constexpr unsigned kMaxDepth = mlir::graph::kMaxNesting + 8;
+constexpr unsigned kMaxDepth = limits::stored_nesting.most + 8;
 
 // clang-format off
 enum class AttributeCode : uint8_t {

@@ -2,6 +2,7 @@
 
 #include "compiler/import/Model.h"
 #include "compiler/import/onnx/Node.h"
+#include "runtime/Limits.h"
 #include "llvm/ADT/StringExtras.h"
 
 #include <set>
@@ -100,17 +101,13 @@ public:
 
   /// Returns how many nodes `graph` has once its calls are inlined.
   int64_t visit(const GraphProto &graph, const Opsets &opsets) {
-    constexpr int64_t kMostNodes = 1'000'000;
-    constexpr int kMaxDepth = 64;
-    if (++depth > kMaxDepth)
-      fail<ValueError>("graphs and functions nest more than ", kMaxDepth, " deep");
+    limits::model_nesting.require<ValueError>(depth++);
     for (const TensorProto &tensor : graph.initializers)
       requireType(tensor.dataType, tensor.name);
     int64_t count = 0;
     for (const NodeProto &node : graph.nodes) {
       count += model.functionFor(node) ? visitCall(node) : visitOp(node, opsets);
-      if (count > kMostNodes)
-        fail<ValueError>("the model has more than ", kMostNodes, " nodes");
+      limits::model_nodes.require<ValueError>(count);
     }
     --depth;
     return count;

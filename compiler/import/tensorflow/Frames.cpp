@@ -2,6 +2,7 @@
 
 #include "compiler/frontend/ops/Fail.h"
 #include "compiler/import/tensorflow/Rules.h"
+#include "runtime/Limits.h"
 #include "llvm/ADT/StringSwitch.h"
 
 namespace graphjit::importing::tensorflow {
@@ -68,14 +69,12 @@ private:
   }
 
   size_t addLoop(size_t parent, Name name) {
-    constexpr size_t kMaxDepth = 100;
     auto [entry, isNew] = loops.try_emplace({parent, name}, vertices.size());
     if (!isNew)
       return entry->second;
-    size_t depth = 0;
+    size_t depth = 1;
     for (size_t outer = parent; outer != kOutermost; outer = found.loopOf[outer])
-      if (++depth >= kMaxDepth)
-        fail<ValueError>("loops nest more than ", kMaxDepth, " deep");
+      limits::model_nesting.require<ValueError>(++depth);
     vertices.push_back({.name = std::string(name)});
     found.roles.push_back(Role::Loop);
     found.loopOf.push_back(parent);

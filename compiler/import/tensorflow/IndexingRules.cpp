@@ -6,6 +6,7 @@
 #include "compiler/frontend/ops/Shapes.h"
 #include "compiler/import/Ops.h"
 #include "compiler/import/tensorflow/Rules.h"
+#include "runtime/Limits.h"
 
 namespace graphjit::importing::tensorflow {
 
@@ -153,10 +154,8 @@ Tensor dynamicStitch(const Op &op) {
 }
 
 Tensors dynamicPartition(const Op &op) {
-  constexpr int64_t kMostParts = 1 << 16;
   int64_t count = op.integer("num_partitions");
-  if (count > kMostParts)
-    fail<ValueError>("cannot have ", count, " outputs");
+  limits::node_outputs.require<ValueError>(count);
   prim::check(prim::Fault::Index, all(op[1] >= 0 && op[1] < count), "a partition is not in [0, {})",
               {count});
   Tensors parts;

@@ -5,6 +5,7 @@
 
 #include "compiler/frontend/ops/Fail.h"
 #include "compiler/import/tensorflow/Tracer.h"
+#include "runtime/Limits.h"
 #include "llvm/ADT/StringExtras.h"
 
 namespace graphjit::importing::tensorflow {
@@ -160,9 +161,8 @@ std::vector<std::string> supportedOps() {
 }
 
 size_t armsOf(const Node &node) {
-  constexpr int64_t kMostArms = 1 << 16;
   int64_t count = node.op == "_SwitchN" ? Attributes(node).integer("num_outs") : 2;
-  if (count < 1 || count > kMostArms)
+  if (count < 1 || !limits::node_outputs.admits(count))
     fail<ValueError>("\"", node.name, "\" cannot have ", count, " outputs");
   return count;
 }

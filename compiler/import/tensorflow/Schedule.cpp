@@ -3,6 +3,7 @@
 #include "compiler/frontend/ops/Fail.h"
 #include "compiler/import/tensorflow/Frames.h"
 #include "compiler/import/tensorflow/Rules.h"
+#include "runtime/Limits.h"
 
 #include <set>
 
@@ -235,9 +236,7 @@ private:
 
   /// `pending` are in order, and `known` holds for all. Their other sources have run.
   Steps arrange(Vertices pending, const Guard &known, int depth) {
-    constexpr int kMaxDepth = 100;
-    if (depth > kMaxDepth)
-      fail<ValueError>("loops and branches nest more than ", kMaxDepth, " deep");
+    limits::model_nesting.require<ValueError>(depth);
     std::erase_if(pending, [&](size_t vertex) { return infos[vertex].guard.isDead; });
     std::set<size_t> waiting(pending.begin(), pending.end());
     Steps steps;

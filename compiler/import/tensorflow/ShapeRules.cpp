@@ -8,6 +8,7 @@
 #include "compiler/import/Squeeze.h"
 #include "compiler/import/tensorflow/Lists.h"
 #include "compiler/import/tensorflow/Rules.h"
+#include "runtime/Limits.h"
 
 namespace graphjit::importing::tensorflow {
 
@@ -76,11 +77,10 @@ Tensor squeezeOp(const Op &op) {
 }
 
 Tensors unpack(const Op &op) {
-  constexpr int64_t kMostParts = 1 << 20;
   int64_t axis = normalizeAxis(op.integer("axis", 0), op[0].ndim());
   Ints dims(op[0].static_shape().begin(), op[0].static_shape().end());
   dims[axis] = op.integer("num");
-  if (dims[axis] < 0 || dims[axis] > kMostParts)
+  if (dims[axis] < 0 || !limits::node_outputs.admits(dims[axis]))
     fail<ValueError>("cannot have ", dims[axis], " outputs");
   return unstack(prim::castTo(op[0], dims), axis);
 }
@@ -97,10 +97,9 @@ Tensors splitInto(const Tensor &x, int64_t axis, const Shape &lengths) {
 }
 
 Tensors splitEvenly(const Op &op) {
-  constexpr int64_t kMostParts = 1 << 20;
   int64_t axis = normalizeAxis(op.constant(0), op[1].ndim());
   int64_t count = op.integer("num_split");
-  if (count < 1 || count > kMostParts)
+  if (count < 1 || !limits::node_outputs.admits(count))
     fail<ValueError>("cannot have ", count, " outputs");
   return splitInto(op[1], axis, std::vector<Size>(count, op[1].size(axis) / count));
 }

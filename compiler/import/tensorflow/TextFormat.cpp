@@ -2,6 +2,7 @@
 
 #include "compiler/frontend/ops/Fail.h"
 #include "compiler/import/tensorflow/GraphDef.h"
+#include "runtime/Limits.h"
 #include "llvm/ADT/StringExtras.h"
 
 #include <charconv>
@@ -74,9 +75,8 @@ public:
 
   /// The fields of a message up to `closer`, or with none up to the end of the text.
   std::string fields(Holds message, StringRef closer, int depth) {
-    constexpr int kMaxDepth = 100;
-    if (depth > kMaxDepth)
-      refuse("messages nest too deep");
+    if (!limits::messages.admits(depth))
+      refuse(limits::messages.refusal());
     std::string bytes;
     protozero::pbf_writer writer(bytes);
     while (closer.empty() ? !atEnd() : !accept(closer)) {

@@ -2,6 +2,7 @@
 
 #include "compiler/frontend/ops/Fail.h"
 #include "compiler/import/tensorflow/Rules.h"
+#include "runtime/Limits.h"
 #include "llvm/ADT/ScopeExit.h"
 #include "llvm/Support/SaveAndRestore.h"
 
@@ -220,13 +221,12 @@ Tensors Tracer::run(const Tensors &feeds) {
 }
 
 Values Tracer::call(Name function, const Values &arguments, const std::string &key) {
-  constexpr size_t kMaxDepth = 100;
   auto found = routines.find(function);
   if (function.empty() || found == routines.end())
     fail<ValueError>("\"", function, "\" is no function of the model");
-  if (llvm::is_contained(openCalls, function) || openCalls.size() >= kMaxDepth)
-    fail<ValueError>("the function \"", function, "\" calls itself, or calls nest more than ",
-                     kMaxDepth, " deep");
+  if (llvm::is_contained(openCalls, function))
+    fail<ValueError>("the function \"", function, "\" calls itself");
+  limits::model_nesting.require<ValueError>(openCalls.size() + 1);
   if (arguments.size() != found->second.flow.argumentCount)
     fail<ValueError>("the function \"", function, "\" takes ", found->second.flow.argumentCount,
                      " arguments, but is given ", arguments.size());

@@ -20,6 +20,9 @@ Leaves: TypeAlias = list[Any]
 # The one attribute of a `TensorList`, which is a tensor that can pass through a node.
 LIST_LEAF = "_leaf"
 
+MOST_RECURSIONS = _core.most_recursions
+RECURSION_REFUSAL = _core.recursion_refusal
+
 
 def is_tracing() -> bool:
     return bool(_core.is_tracing())

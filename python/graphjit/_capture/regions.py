@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Sequence
 from types import FunctionType
 from typing import Any
 
-from .backend import Leaves
+from .backend import MOST_RECURSIONS, RECURSION_REFUSAL, Leaves
 from .layouts import Fixed, Layout, Merger, Path
 from .modes import Modes
 from .places import CellPlace, DictPlace, IteratorPlace, ListPlace, OpaquePlace, Place
@@ -14,8 +14,6 @@ from .raising import is_deliberate, raise_unless
 from .reach import Reach
 from .session import line_of, refusal, state
 from .standins import Conflict
-
-_MOST_RECURSIONS = 24
 
 
 class Region:
@@ -31,11 +29,8 @@ class Region:
         self.code = blocks[0].__code__
         self.is_loop = kind == "loop"
         self.description = f"the traced {kind} at {line_of(self.code)}"
-        if sum(outer.code is self.code for outer in state.session.regions) >= _MOST_RECURSIONS:
-            raise RecursionError from refusal(
-                "a function calls itself under a traced condition, so tracing it would never end; "
-                "write it as a loop"
-            )
+        if sum(outer.code is self.code for outer in state.session.regions) >= MOST_RECURSIONS:
+            raise RecursionError from refusal(RECURSION_REFUSAL)
         reach = Reach([*blocks, *roots])
         self.older = reach.objects
         self._before = [(place, place.read()) for place in reach.places.values()]
