@@ -36,12 +36,12 @@ def Graph_Dialect : Dialect {
 // Types
 //===----------------------------------------------------------------------===//
 
-class Graph_TensorOf<string predicate, string what>
+class Graph_TensorOf<string test, string what>
     : Type<And<[CPred<"::llvm::isa<::mlir::RankedTensorType>($_self)">,
-                CPred<"::mlir::graph::" # predicate #
+                CPred<"::mlir::graph::" # test #
                       "(::llvm::cast<::mlir::RankedTensorType>($_self).getElementType())">]>,
            "ranked tensor of " # what, "::mlir::RankedTensorType"> {
-  string elementPredicate = predicate;
+  string elementTest = test;
   string elements = what;
 }
 

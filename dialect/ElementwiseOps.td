@@ -18,7 +18,7 @@ class Graph_ScalarFunction<string mnemonic, int arity, Graph_TensorOf type, stri
   let results = (outs type:$result);
   let extraClassDeclaration =
       "static constexpr ScalarFunction kFunction{\"graph." # mnemonic # "\", " # arity # ", " #
-      type.elementPredicate # ", \"" # type.elements # "\", " #
+      type.elementTest # ", \"" # type.elements # "\", " #
       !if(isElementary, "true", "false") # "};";
 }
 
