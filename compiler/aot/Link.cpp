@@ -4,6 +4,7 @@
 #include "compiler/aot/Kit.h"
 #include "compiler/frontend/Bridge.h"
 #include "runtime/capi/LibraryFile.h"
+#include "runtime/core/Fork.h"
 #include "runtime/formats/Files.h"
 
 #include "lld/Common/Driver.h"
@@ -55,7 +56,7 @@ private:
 };
 
 void runLinker(const std::vector<std::string> &arguments) {
-  static std::mutex mutex;
+  static runtime::Mutex mutex;
   static bool isUsable = true;
   std::scoped_lock lock(mutex);
   if (!isUsable)

@@ -2,6 +2,7 @@
 
 #include "compiler/driver/Environment.h"
 #include "compiler/driver/Object.h"
+#include "runtime/core/Fork.h"
 
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/ExecutionEngine/Orc/AbsoluteSymbols.h"
@@ -119,6 +120,7 @@ absl::StatusOr<std::unique_ptr<NativeCode>> NativeCode::load(StringRef object,
                                                              const Target &target) {
   if (absl::Status status = checkRunsHere(target); !status.ok())
     return status;
+  graphjit::runtime::ForkDelay delay;
   std::unique_ptr<NativeCode> code(new NativeCode);
   llvm::Expected<orc::SymbolMap> symbols =
       code->session->load(llvm::MemoryBuffer::getMemBufferCopy(object));

@@ -4,6 +4,7 @@
 #include "compiler/driver/Diagnostics.h"
 #include "compiler/driver/Environment.h"
 #include "compiler/driver/StrengthReduction.h"
+#include "runtime/core/Fork.h"
 
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Target/LLVMIR/Export.h"
@@ -85,7 +86,7 @@ private:
         triple, target.cpu, target.features, options, llvm::Reloc::PIC_, llvm::CodeModel::Small));
   }
 
-  std::mutex mutex;
+  graphjit::runtime::Mutex mutex;
   std::vector<std::unique_ptr<llvm::TargetMachine>> spare;
 };
 
@@ -238,6 +239,8 @@ absl::Status embedKernels(ModuleOp module, TimingScope &timing) {
 
 absl::StatusOr<std::unique_ptr<llvm::MemoryBuffer>>
 emitObject(ModuleOp module, const Target &target, TimingScope timing) {
+  // LLVM has locks and tables that the whole process shares.
+  graphjit::runtime::ForkDelay delay;
   if (absl::Status status = embedKernels(module, timing); !status.ok())
     return status;
   return compile(module, target, timing);
@@ -245,6 +248,7 @@ emitObject(ModuleOp module, const Target &target, TimingScope timing) {
 
 absl::StatusOr<std::unique_ptr<llvm::MemoryBuffer>> emitObject(llvm::Module &module,
                                                                const Target &target) {
+  graphjit::runtime::ForkDelay delay;
   std::unique_ptr<llvm::TargetMachine> machine = MachinePool::get().take(target);
   if (!machine)
     return absl::UnimplementedError("cannot generate code for " + target.triple);

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "passes/kernels/Steps.h"
+#include "runtime/core/Fork.h"
 
 #include <chrono>
 #include <memory>
@@ -63,7 +64,7 @@ private:
   /// Also counts those of calls that have not ended.
   size_t eventsBegun = 0;
 
-  mutable std::mutex mutex;
+  mutable graphjit::runtime::Mutex mutex;
   Record recorded;
   DenseMap<const void *, size_t> placeOfFunction;
 };

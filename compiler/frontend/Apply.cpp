@@ -1,6 +1,7 @@
 #include "compiler/frontend/Apply.h"
 
 #include "compiler/frontend/Runnable.h"
+#include "runtime/core/Fork.h"
 
 #include <mutex>
 #include <shared_mutex>
@@ -73,6 +74,7 @@ const Runnable &kernelFor(const Application &application, BuildOp build) {
   gj_device device = deviceFor(application);
   llvm::SmallString<128> key = keyOf(application, device);
   {
+    runtime::ForkDelay delay;
     std::shared_lock lock(mutex);
     if (auto found = kernels.find(key); found != kernels.end())
       return found->second;
@@ -81,8 +83,10 @@ const Runnable &kernelFor(const Application &application, BuildOp build) {
   auto entrances = llvm::map_to_vector(application.operands,
                                        [&](const Tensor &x) { return entranceOf(x, device); });
   ExecutablePtr executable = compile(program, {.device = device_name(device)}, entrances);
+  Runnable kernel(executable, program.interface, /*hasLines=*/false);
+  runtime::ForkDelay delay;
   std::unique_lock lock(mutex);
-  return kernels.try_emplace(key, executable, program.interface, /*hasLines=*/false).first->second;
+  return kernels.try_emplace(key, std::move(kernel)).first->second;
 }
 
 void checkHandles(const Application &application) {

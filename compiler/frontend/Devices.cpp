@@ -10,6 +10,7 @@
 #include "compiler/frontend/Trace.h"
 #include "compiler/frontend/VariableState.h"
 #include "dialect/Devices.h"
+#include "runtime/core/Fork.h"
 #include "runtime/data/Iterator.h"
 
 #include <mutex>
@@ -24,7 +25,7 @@ namespace {
 /// The owner of a tensor on a GPU, which its reshapes share.
 struct GpuElements {
   const cuda::Block block;
-  mutable std::mutex mutex{};
+  mutable runtime::Mutex mutex{};
   /// Made when the host first reads them.
   mutable Tensor onHost{};
 };
@@ -131,9 +132,15 @@ gj_tensor detail::residentViewOf(const Tensor &x) {
 void detail::fetchElements(const Tensor &x) {
   TensorImpl &impl = implOf(x);
   const GpuElements &elements = elementsOf(impl);
-  std::scoped_lock lock(elements.mutex);
-  if (!elements.onHost.has_value())
-    elements.onHost = moveTo(GJ_HOST, x);
+  std::unique_lock lock(elements.mutex);
+  if (!elements.onHost.has_value()) {
+    // The copy waits for the GPU, which may take any time.
+    lock.unlock();
+    Tensor copy = moveTo(GJ_HOST, x);
+    lock.lock();
+    if (!elements.onHost.has_value())
+      elements.onHost = copy;
+  }
   if (!impl.view.data)
     impl.view.data = implOf(elements.onHost).view.data;
 }

@@ -2,6 +2,7 @@
 
 #include <graphjit/error.h>
 
+#include "runtime/core/Fork.h"
 #include "llvm/ADT/StringSet.h"
 
 #include <mutex>
@@ -25,7 +26,7 @@ std::string prefix() {
 } // namespace
 
 Location Location::at(std::string_view file, int line) {
-  static std::mutex mutex;
+  static runtime::Mutex mutex;
   static auto &files = *new llvm::StringSet<>;
   std::scoped_lock lock(mutex);
   return {Here{}, files.insert(file).first->getKeyData(), line};

@@ -9,6 +9,7 @@
 #include "runtime/core/Allocator.h"
 #include "runtime/core/Context.h"
 #include "runtime/core/Elements.h"
+#include "runtime/core/Fork.h"
 #include "runtime/data/Queue.h"
 #include "runtime/hostcalls/Host.h"
 
@@ -303,7 +304,7 @@ std::vector<Tensor> stage(function_ref<std::vector<Tensor>(Trace &)> build) {
 
   // Two generations bound the memory: a program that goes unused for a whole one is dropped.
   constexpr size_t kGeneration = 128;
-  static std::mutex mutex;
+  static runtime::Mutex mutex;
   static auto &recent = *new llvm::StringMap<ExecutablePtr>;
   static auto &older = *new llvm::StringMap<ExecutablePtr>;
   std::string key = StoredProgram(program).bytecode;

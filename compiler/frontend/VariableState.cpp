@@ -19,9 +19,11 @@ struct Writer {
 namespace {
 
 struct Shared {
-  std::mutex mutex;
-  std::condition_variable released;
+  runtime::Mutex mutex;
+  std::condition_variable_any released;
   std::vector<const Writer *> queue;
+  /// That of the threads that wait.
+  runtime::Process process;
 };
 
 Shared &shared() {
@@ -37,10 +39,27 @@ bool overlap(ArrayRef<VariableState *> lhs, ArrayRef<VariableState *> rhs) {
                       [&](VariableState *variable) { return llvm::is_contained(rhs, variable); });
 }
 
+/// Locks the turns. In the child of a fork, those who waited for one are gone.
+std::unique_lock<runtime::Mutex> lockTurns() {
+  auto &[mutex, released, queue, process] = shared();
+  std::unique_lock lock(mutex);
+  if (!std::exchange(process, {}).is_current()) {
+    // The destructor would wait for them.
+    std::construct_at(&released);
+    queue.clear();
+  }
+  return lock;
+}
+
+/// No turn outlasts a fork.
+const Writer *writerOf(const VariableState *variable) {
+  return variable->turnProcess.is_current() ? variable->writer : nullptr;
+}
+
 /// Whether the writer of `variable` waits for this thread, be it through others. No cycle exists
 /// without this thread, since the one that would have closed it has raised.
 bool waitsForSelf(const VariableState *variable) {
-  const Writer *writer = variable->writer;
+  const Writer *writer = writerOf(variable);
   return writer == &self || (writer && llvm::any_of(writer->awaited, waitsForSelf));
 }
 
@@ -108,8 +127,8 @@ Turn::Turn(ArrayRef<VariableState *> assigned, ArrayRef<VariableState *> used)
 }
 
 void Turn::wait() const {
-  auto &[mutex, released, queue] = shared();
-  std::unique_lock lock(mutex);
+  std::unique_lock lock = lockTurns();
+  std::vector<const Writer *> &queue = shared().queue;
   self.awaited = assigned;
   queue.push_back(&self);
   llvm::scope_exit leave([&] {
@@ -121,7 +140,7 @@ void Turn::wait() const {
 
   // A thread inside a call may hold what those before it wait for, so it does not queue.
   auto mustWait = [&] {
-    return llvm::any_of(assigned, [](VariableState *variable) { return variable->writer; }) ||
+    return llvm::any_of(assigned, writerOf) ||
            (!outer &&
             std::any_of(queue.begin(), llvm::find(queue, &self),
                         [&](const Writer *other) { return overlap(other->awaited, assigned); }));
@@ -131,25 +150,27 @@ void Turn::wait() const {
       if (waitsForSelf(variable))
         throw ValueError("a callback assigns " + variable->describe() +
                          " that another call holds while it waits for this one");
-    if (released.wait_for(lock, std::chrono::milliseconds(1)) == std::cv_status::timeout) {
-      lock.unlock();
-      if (CancelScope::requested())
-        throw Cancelled("the call was cancelled while it waited for a variable");
-      lock.lock();
-    }
+    shared().released.wait_for(lock, std::chrono::milliseconds(1));
+    lock.unlock();
+    if (CancelScope::requested())
+      throw Cancelled("the call was cancelled while it waited for a variable");
+    lock = lockTurns();
   }
-  for (VariableState *variable : assigned)
+  for (VariableState *variable : assigned) {
     variable->writer = &self;
+    variable->turnProcess = {};
+  }
 }
 
 Turn::~Turn() {
   innermostTurn = outer;
   if (assigned.empty())
     return;
-  std::scoped_lock lock(shared().mutex);
+  std::unique_lock lock = lockTurns();
   for (VariableState *variable : assigned)
     variable->writer = nullptr;
-  shared().released.notify_all();
+  if (!shared().queue.empty())
+    shared().released.notify_all();
 }
 
 } // namespace graphjit::detail

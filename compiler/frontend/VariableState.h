@@ -7,6 +7,7 @@
 #include "compiler/frontend/Setting.h"
 #include "compiler/frontend/Type.h"
 #include "runtime/abi.h"
+#include "runtime/core/Fork.h"
 
 namespace graphjit::detail {
 
@@ -39,6 +40,7 @@ struct VariableState {
   /// Copies of it on other GPUs, where calls have read it.
   std::vector<Tensor> replicas{};
   const Writer *writer = nullptr;
+  runtime::Process turnProcess{};
 };
 
 /// Raises if another rank owns one of them.

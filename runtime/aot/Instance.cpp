@@ -7,18 +7,22 @@
 #include "runtime/runtime.h"
 
 #include <inttypes.h>
+#include <limits.h>
+#include <linux/futex.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/syscall.h>
 #include <time.h>
+#include <unistd.h>
 
 namespace graphjit::runtime {
 namespace {
 
 struct Lock {
-  explicit Lock(pthread_mutex_t &mutex) : mutex(mutex) { pthread_mutex_lock(&mutex); }
+  explicit Lock(Mutex &mutex) : mutex(mutex) { mutex.lock(); }
   Lock(const Lock &) = delete;
-  ~Lock() { pthread_mutex_unlock(&mutex); }
-  pthread_mutex_t &mutex;
+  ~Lock() { mutex.unlock(); }
+  Mutex &mutex;
 };
 
 const gj_handle **handles_of(const gj_tensor &tensor) {
@@ -86,8 +90,6 @@ gj_status Instance::create(const gj_library *library, gj_instance **result) {
   instance->library = library;
   instance->references = 1;
   instance->cells = reinterpret_cast<Cell *>(instance + 1);
-  pthread_mutex_init(&instance->mutex, nullptr);
-  pthread_cond_init(&instance->turn_ended, nullptr);
   for (int32_t place = 0; place < library->state_count; ++place) {
     if (gj_status status = instance->make_strings(place)) {
       instance->release();
@@ -122,8 +124,6 @@ void Instance::release() {
     return;
   for (int32_t place = 0; place < library->state_count; ++place)
     Contents::release(cells[place].contents);
-  pthread_cond_destroy(&turn_ended);
-  pthread_mutex_destroy(&mutex);
   free(this);
 }
 
@@ -159,16 +159,17 @@ void Instance::publish(Places places, Contents **contents) {
 }
 
 Instance::Turn::Turn(Instance &instance, Places places) : instance(instance), places(places) {
-  constexpr long poll_nanoseconds = 20'000'000;
-  constexpr long second = 1'000'000'000;
+  constexpr timespec poll_period = {0, 20'000'000};
   while (places.count > 0) {
+    uint32_t seen = 0;
     {
       Lock lock(instance.mutex);
       bool is_free = true;
       for (int32_t place : places) {
         const Cell &cell = instance.cells[place];
-        is_free &= !cell.is_taken;
-        if (cell.is_taken && pthread_equal(cell.taker, pthread_self())) {
+        bool is_taken = cell.is_taken && cell.process.is_current();
+        is_free &= !is_taken;
+        if (is_taken && pthread_equal(cell.taker, pthread_self())) {
           status = refuse(GJ_VALUE_ERROR, "`%s` cannot be assigned from within a call that does",
                           instance.library->state[place]->name);
           return;
@@ -176,15 +177,13 @@ Instance::Turn::Turn(Instance &instance, Places places) : instance(instance), pl
       }
       if (is_free) {
         for (int32_t place : places)
-          instance.cells[place] = {instance.cells[place].contents, true, pthread_self()};
+          instance.cells[place] = {instance.cells[place].contents, true, pthread_self(), {}};
         return;
       }
-      timespec until = {};
-      clock_gettime(CLOCK_MONOTONIC, &until);
-      until.tv_nsec += poll_nanoseconds;
-      until = {until.tv_sec + until.tv_nsec / second, until.tv_nsec % second};
-      pthread_cond_clockwait(&instance.turn_ended, &instance.mutex, CLOCK_MONOTONIC, &until);
+      seen = instance.turns_ended;
+      instance.is_awaited = true;
     }
+    syscall(SYS_futex, &instance.turns_ended, FUTEX_WAIT_PRIVATE, seen, &poll_period, nullptr, 0);
     if (instance.should_stop()) {
       status = refuse(GJ_CANCELLED, "the call was cancelled");
       return;
@@ -198,7 +197,11 @@ Instance::Turn::~Turn() {
   Lock lock(instance.mutex);
   for (int32_t place : places)
     instance.cells[place].is_taken = false;
-  pthread_cond_broadcast(&instance.turn_ended);
+  if (instance.is_awaited) {
+    instance.is_awaited = false;
+    ++instance.turns_ended;
+    syscall(SYS_futex, &instance.turns_ended, FUTEX_WAKE_PRIVATE, INT_MAX, nullptr, nullptr, 0);
+  }
 }
 
 //===----------------------------------------------------------------------===//

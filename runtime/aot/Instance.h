@@ -7,6 +7,7 @@
 
 #include "runtime/abi_library.h"
 #include "runtime/core/Context.h"
+#include "runtime/core/Fork.h"
 
 #include <pthread.h>
 
@@ -114,6 +115,8 @@ private:
     Contents *contents;
     bool is_taken;
     pthread_t taker;
+    /// Of the turn, since none outlasts a fork.
+    Process process;
   };
 
   gj_status make_strings(int32_t place);
@@ -123,8 +126,10 @@ private:
 
   int64_t references;
   /// Guards the cells, and is never held for long.
-  pthread_mutex_t mutex;
-  pthread_cond_t turn_ended;
+  Mutex mutex;
+  /// A futex. In the child of a fork, a condition variable would wait for the parent's waiters.
+  uint32_t turns_ended;
+  bool is_awaited;
   /// One for each of the library's `state`.
   Cell *cells;
 };

@@ -26,9 +26,13 @@ public:
 
   void retain() const { references.fetch_add(1, std::memory_order_relaxed); }
   void release() const {
-    if (references.fetch_sub(1, std::memory_order_acq_rel) == 1)
+    if (references.fetch_sub(1, std::memory_order_acq_rel) == 1 && !is_inherited())
       delete this;
   }
+
+  /// Whether it has threads, locks or files, and those are of a process that this one was forked
+  /// from. It then refuses all use, and never ends.
+  virtual bool is_inherited() const { return false; }
 
 private:
   mutable std::atomic<int64_t> references = 0;

@@ -1,6 +1,7 @@
 #include "runtime/capi/LibraryFile.h"
 
 #include "runtime/capi/Boundary.h"
+#include "runtime/core/Fork.h"
 #include "runtime/formats/Checksum.h"
 #include "runtime/formats/Files.h"
 
@@ -82,7 +83,7 @@ gj_stamp check_file(const std::string &path) {
   return stamp;
 }
 
-std::mutex mutex;
+Mutex mutex;
 /// What `dlopen` gave for each library that is open.
 auto &handles = *new std::multimap<const gj_library *, void *>;
 

@@ -21,9 +21,11 @@ public:
   Visit &operator=(const Visit &) = delete;
 
   ~Visit() {
+    if (is_forked())
+      return;
     for (const Download &download : downloads)
       gpu.inbox.give_back(download.buffer, download.bytes);
-    if (!words || is_forked())
+    if (!words)
       return;
     try {
       // The kernels of a call that has failed need not finish.

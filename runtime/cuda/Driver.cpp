@@ -1,10 +1,12 @@
 #include "runtime/cuda/Driver.h"
 
+#include "runtime/core/Fork.h"
+
 #include <absl/strings/str_cat.h>
 
 #include <array>
 #include <atomic>
-#include <pthread.h>
+#include <mutex>
 
 namespace graphjit::runtime::cuda {
 namespace {
@@ -12,7 +14,9 @@ namespace {
 /// CUDA 11.0 is the first to read PTX ISA 7.0.
 constexpr int least_version = 11000;
 
-std::atomic<bool> forked = false;
+constexpr int64_t never = -1;
+/// The `fork_count` of the process that has started CUDA, or is starting it.
+std::atomic<int64_t> started_in = never;
 
 std::string describe(const DriverFunctions &functions, Result result) {
   const char *name = nullptr;
@@ -88,7 +92,6 @@ std::vector<Description> start(DriverFunctions &functions) {
   }
   if (count == 0)
     refuse("the CUDA driver finds no GPU; check nvidia-smi and CUDA_VISIBLE_DEVICES");
-  pthread_atfork(nullptr, nullptr, [] { forked = true; });
   std::vector<Description> gpus;
   gpus.reserve(count);
   for (gj_device number = 0; number < count; ++number)
@@ -99,19 +102,28 @@ std::vector<Description> start(DriverFunctions &functions) {
 } // namespace
 
 const Driver &driver() {
-  static const Driver *const instance = [] {
-    auto *loaded = new Driver;
+  static Driver *loaded = nullptr;
+  // Unlike the guard of a static, this begins again in the child of a fork that has interrupted it.
+  static std::once_flag once;
+  std::call_once(once, [] {
+    loaded = new Driver;
+    if (is_forked())
+      return;
+    started_in = fork_count();
     try {
       loaded->gpus = start(*loaded);
     } catch (const Fault &fault) {
       loaded->problem = fault.what();
+      started_in = never;
     }
-    return loaded;
-  }();
-  return *instance;
+  });
+  return *loaded;
 }
 
-bool is_forked() { return forked.load(std::memory_order_relaxed); }
+bool is_forked() {
+  int64_t process = started_in.load(std::memory_order_relaxed);
+  return process != never && process != fork_count();
+}
 
 std::string describe(Result result) { return describe(driver(), result); }
 

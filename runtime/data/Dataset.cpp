@@ -13,7 +13,9 @@ bool Cursor::next(Item &item) {
   if (++pulls == 0)
     InterruptScope::check();
   Charge charge(&pass.meter.serial);
+  pass.session.end_if_forked();
   ended = !pull(item);
+  pass.session.end_if_forked();
   pass.meter.elements += !ended && !item.failure ? 1 : 0;
   return !ended;
 }

@@ -12,6 +12,10 @@ namespace {
 std::atomic<void (*)(const std::function<void()> &)> wait_wrapper =
     +[](const std::function<void()> &wait) { wait(); };
 
+constexpr const char *inherited =
+    "the iterator was made before this process was forked, and its threads and files are the "
+    "parent's; make a new one here, from the same dataset";
+
 void collect(const Meter &meter, double seconds_per_tick, std::vector<StageStats> &stages) {
   std::scoped_lock lock(meter.mutex);
   for (const auto &[slot, input] : meter.inputs) {
@@ -64,6 +68,8 @@ struct Iterator::Run {
 class Iterator::Turn {
 public:
   explicit Turn(Iterator &iterator) : iterator(iterator) {
+    if (iterator.is_inherited())
+      throw Archive::Refusal{inherited};
     std::unique_lock lock(iterator.mutex);
     wait(iterator.freed, lock, [&] { return !iterator.is_in_use; });
     iterator.is_in_use = true;
@@ -99,6 +105,10 @@ void Iterator::set_wait_wrapper(void (*wrapper)(const std::function<void()> &)) 
 }
 
 bool Iterator::next(Item &item) {
+  if (is_inherited()) {
+    item = {.failure = fail({GJ_VALUE_ERROR, inherited})};
+    return true;
+  }
   int64_t start = ticks();
   Turn turn(*this);
   absl::Cleanup account = [&] { run->session.meter.serial += ticks() - start; };
@@ -126,6 +136,8 @@ void Iterator::take_position(Iterator &other) {
 }
 
 Stats Iterator::stats() const {
+  if (is_inherited())
+    throw Archive::Refusal{inherited};
   std::scoped_lock lock(mutex);
   std::chrono::duration<double> elapsed = std::chrono::steady_clock::now() - run->start;
   double seconds_per_tick = elapsed.count() / static_cast<double>(ticks() - run->start_ticks + 1);

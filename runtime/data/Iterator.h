@@ -42,7 +42,10 @@ public:
   void restore(absl::string_view state);
   /// Goes to where `other` is, an iterator of the same dataset that nobody else uses or will use.
   void take_position(Iterator &other);
+  /// Throws `Archive::Refusal`.
   Stats stats() const;
+
+  bool is_inherited() const override { return !process.is_current(); }
 
   /// Sets the function that runs `wait` while an iterator's threads end, so that a host language
   /// can let go of a lock that they need.
@@ -55,6 +58,7 @@ private:
   class Turn;
   static void end(std::shared_ptr<Run> run);
 
+  const Process process;
   mutable std::mutex mutex;
   std::condition_variable freed;
   bool is_in_use = false;

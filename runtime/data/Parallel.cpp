@@ -160,6 +160,7 @@ private:
     Item result{.failure = element.failure, .key = element.key};
     if (!result.failure)
       function.call(element, result);
+    pass.session.end_if_forked();
     if (is_filter && !result.failure) {
       if (!*result.parts[0].data())
         return;

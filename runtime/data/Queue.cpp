@@ -12,7 +12,16 @@ namespace graphjit::runtime {
 Queue::~Queue() = default;
 Producer::~Producer() = default;
 
+Failure Queue::check_origin() const {
+  if (!is_inherited())
+    return nullptr;
+  return fail({GJ_VALUE_ERROR, "the queue was made before this process was forked, and joins only "
+                               "the threads of the parent; make a new one here"});
+}
+
 Failure Queue::put(Arrays parts, bool many) {
+  if (Failure failure = check_origin())
+    return failure;
   if (parts.size() != type.size())
     return fail({GJ_VALUE_ERROR,
                  absl::StrCat("the queue takes ", type.size(), " tensors, not ", parts.size())});
@@ -41,6 +50,8 @@ Failure Queue::put(Arrays parts, bool many) {
 }
 
 Failure Queue::get(Arrays &parts, int64_t count) {
+  if (Failure failure = check_origin())
+    return failure;
   int64_t wanted = count < 0 ? 1 : count;
   std::unique_lock lock(mutex);
   {
@@ -78,6 +89,8 @@ Failure Queue::get(Arrays &parts, int64_t count) {
 }
 
 void Queue::close(Failure reason) {
+  if (is_inherited())
+    return;
   std::scoped_lock lock(mutex);
   if (!closed)
     closed = reason ? std::move(reason) : fail({GJ_END_OF_DATA, "the queue is closed"});

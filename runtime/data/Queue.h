@@ -3,6 +3,7 @@
 #pragma once
 
 #include "runtime/base/Element.h"
+#include "runtime/core/Fork.h"
 
 #include <condition_variable>
 #include <deque>
@@ -25,12 +26,18 @@ public:
   Failure get(Arrays &parts, int64_t count = -1);
   /// Wakes all who wait. With no `reason`, that is GJ_END_OF_DATA. The first reason stands.
   void close(Failure reason = nullptr);
+  /// Only for the process that made the queue.
   int64_t size() const;
+
+  bool is_inherited() const override { return !process.is_current(); }
+  /// Fails if it is.
+  Failure check_origin() const;
 
   const ElementType type;
   const int64_t capacity;
 
 private:
+  const Process process;
   mutable std::mutex mutex;
   std::condition_variable changed;
   std::deque<Item> items;

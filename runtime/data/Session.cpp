@@ -6,6 +6,7 @@
 #include <absl/cleanup/cleanup.h>
 
 #include <cstdio>
+#include <cstdlib>
 #include <random>
 
 namespace graphjit::runtime {
@@ -13,6 +14,13 @@ namespace {
 
 std::atomic<int> busy_anywhere = 0;
 std::atomic<bool> all_paused = false;
+
+[[gnu::constructor]] void forget_work_in_children() {
+  pthread_atfork(nullptr, nullptr, [] {
+    busy_anywhere = 0;
+    all_paused = false;
+  });
+}
 
 bool becomes_idle(const std::atomic<int> &busy) {
   using namespace std::chrono_literals;
@@ -92,6 +100,15 @@ void Session::pause_all() {
   all_paused = true;
   becomes_idle(busy_anywhere);
   all_paused = false;
+}
+
+void Session::end_if_forked() const {
+  if (process.is_current())
+    return;
+  std::fputs("graphjit: a function of a dataset has forked, and has returned in the child, where "
+             "the iterator cannot go on; end the child with _exit\n",
+             stderr);
+  std::_Exit(EXIT_FAILURE);
 }
 
 void Session::note_skipped(const Error &error) {

@@ -4,6 +4,7 @@
 
 #include "runtime/base/Element.h"
 #include "runtime/base/Meter.h"
+#include "runtime/core/Fork.h"
 
 #include <absl/functional/function_ref.h>
 
@@ -30,6 +31,9 @@ public:
   /// Interrupts the background work of all sessions, and waits as `halt` does. It starts again when
   /// more elements are asked for.
   static void pause_all();
+  /// Ends the process if a function of the host has forked, and returned to a cursor in the child.
+  /// There is no way on from there, and none back: both need the session's other threads.
+  void end_if_forked() const;
 
   void note_skipped(const Error &error);
   /// The count, and the first messages.
@@ -42,6 +46,7 @@ public:
 private:
   void serve();
 
+  const Process process;
   std::atomic<bool> halted = false;
   /// The threads in `run_in_background`.
   std::atomic<int> busy = 0;

@@ -2,6 +2,7 @@
 
 #include "runtime/data/Stages.h"
 
+#include "runtime/core/Fork.h"
 #include "runtime/data/Sources.h"
 
 #include <absl/strings/str_cat.h>
@@ -270,7 +271,7 @@ private:
 
 /// The elements of the first pass that reached the end.
 struct Memory {
-  std::mutex mutex;
+  Mutex mutex;
   std::shared_ptr<std::vector<Item>> items;
 };
 

@@ -72,9 +72,10 @@ std::string follow_links(std::string path) {
   return path;
 }
 
+std::atomic<int64_t> drafts = std::chrono::system_clock::now().time_since_epoch().count();
+
 std::string draft_name(const std::string &directory) {
-  static std::atomic<int64_t> count = std::chrono::system_clock::now().time_since_epoch().count();
-  return absl::StrCat(directory, ".graphjit-", ::getpid(), "-", absl::Hex(++count), ".draft");
+  return absl::StrCat(directory, ".graphjit-", ::getpid(), "-", absl::Hex(++drafts), ".draft");
 }
 
 /// Makes the file `draft` in `directory`, complete and on the disk.

@@ -116,6 +116,8 @@ absl::StatusOr<std::unique_ptr<TFRecordWriter>> TFRecordWriter::create(const std
   std::FILE *file = std::fopen(path.c_str(), "wbe");
   if (!file)
     return errno == ENOENT ? absl::NotFoundError("no such folder") : last_system_error();
+  // The child of a fork would write what stdio's buffer holds once more when it exits.
+  std::setbuf(file, nullptr);
   std::unique_ptr<TFRecordWriter> writer(new TFRecordWriter(file));
   if (compression != Compression::none) {
     constexpr int gzip_wrapper = 16;
@@ -134,15 +136,26 @@ TFRecordWriter::TFRecordWriter(std::FILE *file) : file(file) {}
 
 TFRecordWriter::~TFRecordWriter() { close().IgnoreError(); }
 
+absl::Status TFRecordWriter::drain(size_t least) {
+  if (pending.size() < least)
+    return absl::OkStatus();
+  bool is_written = std::fwrite(pending.data(), 1, pending.size(), file) == pending.size();
+  pending.clear();
+  return is_written ? absl::OkStatus() : last_system_error();
+}
+
 absl::Status TFRecordWriter::append(absl::string_view bytes, int mode) {
-  auto put = [&](const void *data, size_t count) {
-    return count == 0 || std::fwrite(data, 1, count, file) == count;
-  };
+  constexpr size_t buffer_bytes = 64 << 10;
   if (!file)
     return absl::FailedPreconditionError("the writer is closed");
-  if (!deflater)
-    return put(bytes.data(), bytes.size()) ? absl::OkStatus() : last_system_error();
+  if (deflater)
+    compress(bytes, mode);
+  else
+    pending.append(bytes.data(), bytes.size());
+  return drain(mode == Z_NO_FLUSH ? buffer_bytes : 0);
+}
 
+void TFRecordWriter::compress(absl::string_view bytes, int mode) {
   std::array<Bytef, 16384> packed;
   do {
     size_t step = std::min(bytes.size(), packed.size());
@@ -152,10 +165,8 @@ absl::Status TFRecordWriter::append(absl::string_view bytes, int mode) {
     deflater->avail_out = packed.size();
     deflate(deflater.get(), mode);
     bytes.remove_prefix(step - deflater->avail_in);
-    if (!put(packed.data(), packed.size() - deflater->avail_out))
-      return last_system_error();
+    pending.append(packed.begin(), packed.end() - deflater->avail_out);
   } while (!bytes.empty() || deflater->avail_out == 0);
-  return absl::OkStatus();
 }
 
 std::string frame_tfrecord(absl::string_view record) {
@@ -171,10 +182,7 @@ absl::Status TFRecordWriter::write(absl::string_view record) {
   return append(frame_tfrecord(record), Z_NO_FLUSH);
 }
 
-absl::Status TFRecordWriter::flush() {
-  absl::Status status = append({}, Z_SYNC_FLUSH);
-  return status.ok() && std::fflush(file) != 0 ? last_system_error() : status;
-}
+absl::Status TFRecordWriter::flush() { return append({}, Z_SYNC_FLUSH); }
 
 absl::Status TFRecordWriter::close() {
   if (!file)

@@ -47,8 +47,12 @@ private:
   explicit TFRecordWriter(std::FILE *file);
   /// `mode` is zlib's flush mode.
   absl::Status append(absl::string_view bytes, int mode);
+  void compress(absl::string_view bytes, int mode);
+  /// Writes what is pending, if that is at least `least` bytes.
+  absl::Status drain(size_t least);
 
   std::FILE *file;
+  std::string pending;
   std::unique_ptr<z_stream_s> deflater;
 };
 

@@ -19,7 +19,7 @@ using Clock = std::chrono::steady_clock;
 
 Job::Job(Transport *transport)
     : rank(transport ? transport->rank() : 0), size(transport ? transport->size() : 1),
-      transport(transport), process(getpid()), post(transport) {
+      transport(transport), post(transport) {
   if (!transport)
     return;
   schedule.emplace(*transport);
@@ -28,8 +28,14 @@ Job::Job(Transport *transport)
 }
 
 Job &Job::get() {
-  static Job &job = *new Job(connect());
-  return job;
+  static std::atomic<Job *> current = nullptr;
+  // Unlike the guard of a static, this begins again in the child of a fork that has interrupted it.
+  static std::once_flag once;
+  std::call_once(once, [] { current = new Job(connect()); });
+  // The child of a process that is alone is a job of its own.
+  if (Job *job = current; !job->transport && !job->process.is_current())
+    current.compare_exchange_strong(job, new Job(nullptr));
+  return *current;
 }
 
 /// MPI moves data only while it is being called, and the program's thread has gone on computing.
@@ -48,7 +54,7 @@ void Job::tend() {
 
 void Job::leave_at_exit(int status, void *self) {
   Job &job = *static_cast<Job *>(self);
-  if (getpid() != job.process)
+  if (!job.process.is_current())
     return;
   std::fflush(nullptr);
   if (status != 0) {
@@ -93,7 +99,7 @@ void Job::leave() {
 }
 
 Job::Lock Job::enter() {
-  if (transport && getpid() != process)
+  if (!process.is_current())
     throw Fault("a forked process is no rank; communicate in its parent");
   Lock lock(mutex);
   if (has_left)

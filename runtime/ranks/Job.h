@@ -3,6 +3,7 @@
 #pragma once
 
 #include "runtime/base/Element.h"
+#include "runtime/core/Fork.h"
 #include "runtime/ranks/Post.h"
 #include "runtime/ranks/Schedule.h"
 
@@ -64,7 +65,7 @@ private:
   void abandon(const std::string &reason);
 
   Transport *const transport;
-  const int process;
+  const Process process;
   std::mutex mutex;
   Post post;
   std::optional<Schedule> schedule;

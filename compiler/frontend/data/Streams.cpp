@@ -124,7 +124,8 @@ void flat::Iterator::restore(std::string_view state, Location where) const {
 
 data::Stats flat::Iterator::stats(Location where) const {
   OpScope scope("stats", where);
-  runtime::Stats measured = iteratorOf(handle_).stats();
+  runtime::Stats measured{};
+  runInterruptibly([&] { measured = iteratorOf(handle_).stats(); });
   data::Stats stats{{},
                     {},
                     measured.elapsed_seconds,
@@ -235,7 +236,10 @@ void flat::Queue::close(std::exception_ptr error, Location where) const {
 int64_t flat::Queue::size() const {
   if (is_tracing())
     throw TypeError("in a trace the size of a queue would be that before the graph runs");
-  return objectOf<runtime::Queue>(handle_)->size();
+  const auto *queue = objectOf<runtime::Queue>(handle_);
+  if (runtime::Failure failure = queue->check_origin())
+    raise(*failure);
+  return queue->size();
 }
 
 } // namespace graphjit

@@ -4,6 +4,7 @@
 
 #include "compiler/frontend/Bridge.h"
 #include "compiler/frontend/Primitives.h"
+#include "runtime/core/Fork.h"
 #include "runtime/formats/Example.h"
 #include "runtime/formats/Npy.h"
 #include "runtime/formats/TFRecord.h"
@@ -57,6 +58,10 @@ std::string serialize_example(const Example &features, Location where) {
 
 struct TFRecordWriter::State {
   void attempt(const auto &action) {
+    if (!process.is_current())
+      throw ValueError("the writer of " + path +
+                       " was opened before this process was forked, and "
+                       "is the parent's; write another file here");
     std::scoped_lock lock(mutex);
     if (absl::Status status = action(*writer); !status.ok())
       raise(status, "cannot write " + path);
@@ -65,6 +70,7 @@ struct TFRecordWriter::State {
   std::string path;
   std::unique_ptr<runtime::TFRecordWriter> writer;
   std::mutex mutex{};
+  runtime::Process process{};
 };
 
 TFRecordWriter::TFRecordWriter(const std::string &path, const WriterOptions &options,
@@ -80,7 +86,11 @@ TFRecordWriter::TFRecordWriter(const std::string &path, const WriterOptions &opt
   state_ = std::make_unique<State>(path, valueOrRaise(std::move(writer), "cannot write " + path));
 }
 
-TFRecordWriter::~TFRecordWriter() = default;
+TFRecordWriter::~TFRecordWriter() {
+  // Closing would write to the parent's file.
+  if (!state_->process.is_current())
+    std::ignore = state_.release();
+}
 
 void TFRecordWriter::write(std::string_view record, Location where) {
   OpScope scope("write", where);
@@ -94,7 +104,8 @@ void TFRecordWriter::flush(Location where) {
 
 void TFRecordWriter::close(Location where) {
   OpScope scope("close", where);
-  state_->attempt([](auto &writer) { return writer.close(); });
+  if (state_->process.is_current())
+    state_->attempt([](auto &writer) { return writer.close(); });
 }
 
 } // namespace graphjit::io

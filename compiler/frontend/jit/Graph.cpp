@@ -33,15 +33,15 @@ Graph GraphState::make(const Program &program, Signature signature) {
 static const Runnable &runnableFor(const GraphState &graph, ArrayRef<Tensor> inputs) {
   ir::CompileOptions options = graph.signature.options;
   DeviceChoice choice(options.device, inputs);
-  std::scoped_lock lock(graph.compiling);
-  for (const auto &[original, runnable] : llvm::reverse(graph.compiled))
-    if (runnable.serves(original, choice))
-      return runnable;
-  Program program = graph.stored.load(threadContext());
-  options.device = choice.device;
-  takeOwnPart(program, options.device);
-  ExecutablePtr executable = compile(program, options, llvm::map_to_vector(inputs, affinityOf));
-  return graph.compiled.emplace_back(choice, Runnable(executable, program.interface)).second;
+  auto fits = [&](const auto &known) { return known.second.serves(known.first, choice); };
+  auto make = [&] {
+    Program program = graph.stored.load(threadContext());
+    options.device = choice.device;
+    takeOwnPart(program, options.device);
+    ExecutablePtr executable = compile(program, options, llvm::map_to_vector(inputs, affinityOf));
+    return std::pair(choice, Runnable(executable, program.interface));
+  };
+  return graph.compiled.findOrMake(fits, make).second;
 }
 
 flat::Tree detail::call_graph(const Graph &graph, const flat::Tree &arguments, Location where) {

@@ -5,9 +5,7 @@
 #include <graphjit/graph.h>
 
 #include "compiler/frontend/Runnable.h"
-
-#include <deque>
-#include <mutex>
+#include "compiler/frontend/jit/Variants.h"
 
 namespace graphjit::detail {
 
@@ -43,8 +41,7 @@ struct GraphState {
   const StoredProgram stored;
   const Signature signature;
 
-  mutable std::mutex compiling;
-  mutable std::deque<std::pair<DeviceChoice, Runnable>> compiled;
+  mutable Variants<std::pair<DeviceChoice, Runnable>> compiled;
 };
 
 /// The spec that shows `type`.

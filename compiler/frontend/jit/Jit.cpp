@@ -9,8 +9,6 @@
 #include "runtime/Limits.h"
 #include "llvm/ADT/ScopeExit.h"
 
-#include <deque>
-
 namespace graphjit::detail::flat {
 
 namespace {
@@ -36,7 +34,6 @@ struct Entry {
   Structure results;
   SettingLog settings;
   Runnable runnable;
-  const Entry *older;
 };
 
 /// The inputs that a function is traced with.
@@ -92,18 +89,8 @@ struct Jit::State {
     return {trace.finish(result.leaves), std::move(result.structure)};
   }
 
-  const Entry *find(const Tree &arguments, const void *overload, const DeviceChoice &choice) const {
-    const Entry *entry = newest.load(std::memory_order_acquire);
-    while (entry && !entry->fits(arguments, overload, choice))
-      entry = entry->older;
-    return entry;
-  }
-
-  const Entry &compile(const OpScope &scope, const Tree &arguments, const Function &function,
-                       const void *overload, const DeviceChoice &choice) {
-    std::scoped_lock lock(compiling);
-    if (const Entry *entry = find(arguments, overload, choice))
-      return *entry;
+  Entry compile(const OpScope &scope, const Tree &arguments, const Function &function,
+                const void *overload, const DeviceChoice &choice) const {
     Inputs inputs = conform(arguments);
     llvm::for_each(arguments.leaves, requireConcrete);
     SettingLog settings;
@@ -113,22 +100,22 @@ struct Jit::State {
     takeOwnPart(program, options.device);
     ExecutablePtr executable =
         detail::compile(program, options, llvm::map_to_vector(arguments.leaves, affinityOf));
-    const Entry &entry = entries.emplace_back(
-        overload, choice, arguments.structure, std::move(results), std::move(settings),
-        Runnable(std::move(executable), std::move(program.interface)), newest.load());
-    newest.store(&entry, std::memory_order_release);
-    ++count;
-    return entry;
+    return {overload,
+            choice,
+            arguments.structure,
+            std::move(results),
+            std::move(settings),
+            Runnable(std::move(executable), std::move(program.interface))};
   }
 
   Tree run(const OpScope &scope, const Tree &arguments, const Function &function,
            const void *overload) {
     DeviceChoice choice(device, arguments.leaves);
-    const Entry *entry = find(arguments, overload, choice);
-    if (!entry)
-      entry = &compile(scope, arguments, function, overload, choice);
-    entry->settings.replay();
-    return {entry->runnable.run(arguments.leaves), entry->results};
+    const Entry &entry = entries.findOrMake(
+        [&](const Entry &known) { return known.fits(arguments, overload, choice); },
+        [&] { return compile(scope, arguments, function, overload, choice); });
+    entry.settings.replay();
+    return {entry.runnable.run(arguments.leaves), entry.results};
   }
 
   Tree traceInline(const OpScope &scope, const Tree &arguments, const Function &function) const {
@@ -150,12 +137,7 @@ struct Jit::State {
   const Location where;
   /// As the compiler spells it. Empty to follow the arguments.
   std::string device{};
-
-  // Entries are only ever added, so that calls can search them without a lock.
-  std::recursive_mutex compiling{};
-  std::deque<Entry> entries{};
-  std::atomic<const Entry *> newest = nullptr;
-  std::atomic<int> count = 0;
+  Variants<Entry> entries{};
 };
 
 Jit::Jit(JitOptions options, Location where)
@@ -191,6 +173,6 @@ Graph Jit::trace(const Tree &arguments, const Function &function) const {
   return GraphState::make(program, std::move(signature));
 }
 
-int Jit::compile_count() const { return state_->count; }
+int Jit::compile_count() const { return state_->entries.size(); }
 
 } // namespace graphjit::detail::flat

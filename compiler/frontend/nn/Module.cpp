@@ -1,6 +1,7 @@
 #include <graphjit/nn/module.h>
 
 #include "compiler/frontend/VariableState.h"
+#include "runtime/core/Fork.h"
 
 #include <mutex>
 #include <set>
@@ -41,7 +42,7 @@ struct detail::ModuleState {
 
   const Setting training{true};
   const Setting version{0};
-  mutable std::mutex mutex;
+  mutable runtime::Mutex mutex;
   std::vector<std::pair<std::string, Child>> children;
 };
 
