@@ -1,6 +1,9 @@
 """What a function does besides giving results: once, in program order, and on the path taken."""
 
-from collections.abc import Callable, Iterable, Mapping
+import contextlib
+import threading
+import weakref
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any, TypeAlias
 
 from . import _core, _errors
@@ -12,6 +15,27 @@ from .typing import TensorLike
 __all__ = ["callback", "check", "print", "publish", "snapshot"]
 
 _Variables: TypeAlias = Variable | Module | Mapping[str, Variable] | Iterable[Variable]
+
+
+class _Keeper(threading.local):
+    callbacks: list[object] | None = None
+
+
+_keeper = _Keeper()
+
+
+@contextlib.contextmanager
+def callbacks_kept_in(callbacks: list[object] | None) -> Iterator[None]:
+    """Surrounds a trace. The list then owns its callbacks, or with `None` the library does.
+
+    The garbage collector sees only what the list owns, so only then does it free a cycle such as
+    that of an object whose compiled function calls one of its methods back.
+    """
+    outer, _keeper.callbacks = _keeper.callbacks, callbacks
+    try:
+        yield
+    finally:
+        _keeper.callbacks = outer
 
 
 def print(format: str, *values: TensorLike) -> None:
@@ -49,7 +73,11 @@ def callback(f: Callable[..., Any], result_spec: Any, *args: Any) -> Any:
             return [ops.asarray(value, result_spec.dtype)]
         return specs.match(value, "the result of the callback differs from its spec").leaves
 
-    return specs.build(_core.callback(host, specs.leaves, inputs.leaves))
+    held = host
+    if _keeper.callbacks is not None:
+        _keeper.callbacks.append(host)
+        held = weakref.proxy(host)
+    return specs.build(_core.callback(held, specs.leaves, inputs.leaves))
 
 
 def _listed(variables: _Variables) -> list[Variable]:

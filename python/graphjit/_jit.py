@@ -10,6 +10,7 @@ from typing import Any, overload
 from . import _core, _errors
 from ._capture import Guards, capture
 from ._core import Spec, Tensor
+from ._effects import callbacks_kept_in
 from ._graph import Graph
 from ._mutation import Mutations
 from ._nesting import dotted_names
@@ -65,17 +66,19 @@ class Jitted(_core.Dispatcher):
             results.append(Tree.of(value, "result"))
             return results[0].leaves
 
-        graph = self._graph(run, [leaf for tree in trees for leaf in tree.leaves])
+        with callbacks_kept_in(None):
+            graph = self._graph(run, [leaf for tree in trees for leaf in tree.leaves])
         inputs = [name for tree in trees for name in dotted_names(tree.structure, tree.root)]
         graph = _core.storage.described(graph, inputs, dotted_names(results[0].structure), "", "")
         return Graph(graph, trees, results[0].structure)
 
-    def _trace(self, arguments: tuple[Any, Any], is_nested: bool) -> tuple[Any, Any, Any]:
+    def _trace(self, arguments: tuple[Any, Any], is_nested: bool) -> tuple[Any, ...]:
         """Runs the function on traced arguments. Returns the parts of the dispatcher's `Traced`."""
         args, kwargs = arguments
         function = self.__wrapped__
         mutations = Mutations(arguments)
         holds = None
+        callbacks: list[object] = []
         if is_nested:
             # The enclosing function's guards are watching.
             value = capture(function)(*args, **kwargs)
@@ -83,15 +86,15 @@ class Jitted(_core.Dispatcher):
             trees = self._signature.trees(args, kwargs)
             constants = [x for tree in trees for _, x in tree.structure.constants(tree.root)]
             guards = Guards(function, constants)
-            with guards.watching():
+            with guards.watching(), callbacks_kept_in(callbacks):
                 value = capture(function)(*args, **kwargs)
             self._recompiles.record(trees, guards)
             holds = guards.hold if guards else None
         stored = mutations.collect()
         if stored is None:
-            return value, holds, None
+            return value, holds, None, callbacks
         # As results of captured code, they are rid of what the capture stands in for values.
-        return (value, capture(list)(stored)), holds, mutations.finish
+        return (value, capture(list)(stored)), holds, mutations.finish, callbacks
 
     def __get__(self, instance: object, owner: type | None = None) -> Any:
         return self if instance is None else _Method(self, instance)

@@ -3,6 +3,7 @@
 import reprlib
 import sys
 import warnings
+import weakref
 from typing import Any
 
 from . import _core
@@ -28,7 +29,8 @@ class Recompiles:
         self.count = 0
         self._name = name
         self._arguments: dict[str, str] = {}
-        self._guards: Guards | None = None
+        # They hold what the function read, which should end with its compiled code.
+        self._guards: weakref.ref[Guards] | None = None
 
     def record(self, arguments: list[Tree], guards: Guards) -> None:
         self.count += 1
@@ -43,9 +45,8 @@ class Recompiles:
         if self.count == _TOO_MANY:
             message = f"{self._name} has been compiled {self.count} times; {self._why(described)}"
             _warn(message)
-            self._guards = None
         else:
-            self._arguments, self._guards = described, guards
+            self._arguments, self._guards = described, weakref.ref(guards)
 
     def _why(self, now: dict[str, str]) -> str:
         for path in self._arguments | now:
@@ -55,7 +56,8 @@ class Recompiles:
                     f"the argument `{path}` was {old} and is now {new}. Give sizes that vary a "
                     "name in input_specs, and do not make static what changes often"
                 )
-        if self._guards is not None and (changed := self._guards.changed()):
+        guards = self._guards() if self._guards else None
+        if guards is not None and (changed := guards.changed()):
             names = ", ".join(f"`{name}`" for name in changed)
             return f"it reads {names}, which changed. Pass that as an argument, or use a Variable"
         return "a module that it uses has changed"

@@ -5,14 +5,8 @@ from typing import Any, TypeAlias
 
 from . import _errors
 from ._core import Tensor, Variable, modules
-from ._core.modules import (
-    Schedule,
-    cosine_decay,
-    exponential_decay,
-    linear_schedule,
-    step_decay,
-)
 from ._tree import Tree
+from .nn import _natives
 from .nn._module import Module, gather
 from .typing import TensorLike
 
@@ -57,17 +51,47 @@ def _variables_of(parameters: Any, op: str) -> dict[str, Variable]:
     return variables
 
 
-def _hold(owner: object, rate: _Rate) -> None:
-    """Keeps a function where the guards of a compiled function find what it reads."""
-    if callable(rate):
-        vars(owner)["_rate"] = rate
+class Schedule:
+    """A learning rate for each count of steps taken."""
+
+    def __init__(self, maker: str, *arguments: Any) -> None:
+        """Schedules come from the functions of `graphjit.optim`."""
+        self._recipe = maker, arguments
+        self._make()
+
+    def _make(self) -> modules.Schedule:
+        """It is not kept, because the garbage collector could not see a function that it holds."""
+        maker, arguments = self._recipe
+        native: modules.Schedule = getattr(modules, maker)(*arguments)
+        return native
+
+    def __call__(self, step: TensorLike) -> Tensor:
+        return self._make()(step)
+
+
+def linear_schedule(start: float, end: float, steps: int) -> Schedule:
+    """A straight line from `start` to `end` over `steps`, and `end` from then on."""
+    return Schedule("linear_schedule", start, end, steps)
+
+
+def cosine_decay(start: float, steps: int, end: float = 0.0) -> Schedule:
+    """Half a cosine from `start` to `end` over `steps`, and `end` from then on."""
+    return Schedule("cosine_decay", start, steps, end)
+
+
+def exponential_decay(start: float, factor: float, steps: int = 1) -> Schedule:
+    """`start * factor ** (step / steps)`."""
+    return Schedule("exponential_decay", start, factor, steps)
+
+
+def step_decay(start: float, factor: float, steps: int) -> Schedule:
+    """`start`, multiplied by `factor` after every `steps`."""
+    return Schedule("step_decay", start, factor, steps)
 
 
 def warmup(steps: int, schedule: _Rate) -> Schedule:
     """A straight line from 0 over `steps`, and then `schedule` from its beginning."""
-    warmed = modules.warmup(steps, schedule)
-    _hold(warmed, schedule)
-    return warmed
+    return Schedule("warmup", steps, schedule)
 
 
 class Optimizer(Module):
@@ -117,8 +141,7 @@ class SGD(Optimizer):
         nesterov: bool = False,
     ) -> None:
         variables, rate = _variables_of(parameters, "SGD"), _rate(learning_rate, lr, 0.01)
-        self._native = modules.sgd(variables, rate, momentum, weight_decay, nesterov)
-        _hold(self, rate)
+        self._native = _natives.optimizer("sgd", variables, rate, momentum, weight_decay, nesterov)
 
 
 class Adam(Optimizer):
@@ -127,7 +150,7 @@ class Adam(Optimizer):
     `weight_decay` shrinks each parameter by `rate * weight_decay` a step.
     """
 
-    _make: Any = staticmethod(modules.adam)
+    _maker = "adam"
 
     def __init__(
         self,
@@ -141,14 +164,14 @@ class Adam(Optimizer):
         weight_decay: float | None = None,
     ) -> None:
         variables, rate = _variables_of(parameters, "Adam"), _rate(learning_rate, lr, 1e-3)
-        self._native = self._make(variables, rate, beta1, beta2, eps, weight_decay)
-        _hold(self, rate)
+        settings = beta1, beta2, eps, weight_decay
+        self._native = _natives.optimizer(self._maker, variables, rate, *settings)
 
 
 class AdamW(Adam):
     """`Adam` with a `weight_decay` of 0.01 by default."""
 
-    _make = staticmethod(modules.adamw)
+    _maker = "adamw"
 
 
 def _numbered(tree: Tree) -> dict[str, Any]:

@@ -16,6 +16,8 @@ struct Traced {
   nb::object holds;
   /// Makes the value of a call from its arguments and its results, or is `None`.
   nb::object finish;
+  /// Owns the functions that the code calls back.
+  nb::object callbacks;
 };
 
 /// The function for one signature and one state of what it reads. It has several traces if it
@@ -66,7 +68,7 @@ public:
       Locked lock;
       auto parts = nb::tuple(
           callUser(nb::object(self.attr("_trace")), structure.build(inputs.leaves), isNested));
-      Traced traced{{}, parts[1], parts[2]};
+      Traced traced{{}, parts[1], parts[2], parts[3]};
       Leaves results;
       traced.results.add(parts[0], Role::Value, results);
       flat::Tree tree{toTensors(results, Sharing::Never), {{std::ssize(*traces)}}};
@@ -105,6 +107,7 @@ public:
       for (const Traced &traced : entry->traces) {
         Py_VISIT(traced.holds.ptr());
         Py_VISIT(traced.finish.ptr());
+        Py_VISIT(traced.callbacks.ptr());
         if (int status = traced.results.traverse(visit, arg))
           return status;
       }
@@ -173,8 +176,21 @@ private:
     if (states < kMaxStates)
       stale = entries.size() >= kMaxEntries ? entries.front() : nullptr;
     std::erase(entries, stale);
+    nb::object forget = nb::cpp_function([weak = std::weak_ptr(lifeline)](nb::handle) {
+      if (std::shared_ptr<Dispatcher *> dispatcher = weak.lock())
+        (*dispatcher)->forgetUnreachable();
+    });
     return entries.emplace_back(
-        std::make_shared<Entry>(arguments, std::move(types), options, where));
+        std::make_shared<Entry>(arguments.weakened(forget), std::move(types), options, where));
+  }
+
+  /// Drops the entries that no call can find, since an object among their arguments has ended.
+  void forgetUnreachable() {
+    auto ended = std::ranges::stable_partition(
+        entries, [](const std::shared_ptr<Entry> &entry) { return !entry->arguments.hasEnded(); });
+    // The end of an entry may run any code, so the list must be whole by then.
+    std::vector<std::shared_ptr<Entry>> last(ended.begin(), ended.end());
+    entries.erase(ended.begin(), ended.end());
   }
 
   const std::vector<bool> staticPositions;
@@ -185,6 +201,8 @@ private:
   flat::Jit inlined;
   /// Oldest first.
   std::vector<std::shared_ptr<Entry>> entries;
+  /// Ends before the entries do, whose end may be that of an argument.
+  const std::shared_ptr<Dispatcher *> lifeline = std::make_shared<Dispatcher *>(this);
 };
 
 void bindDispatcher(nb::module_ &module) {

@@ -27,19 +27,40 @@ namespace {
 using random::Generator;
 using Variables = std::map<std::string, Variable>;
 
-/// Binds the class of a layer, and the function of the same name in lower case that makes one.
+/// Binds the class of a layer, and the function of the same name in lower case that makes one. The
+/// package keeps a recipe in each, from which it makes copies.
 template <typename Layer, typename... Bases>
 nb::class_<Layer, Bases...> bindClass(nb::module_ &module, const char *name, const char *maker,
                                       auto make) {
-  nb::class_<Layer, Bases...> type(module, name);
+  nb::class_<Layer, Bases...> type(module, name, nb::dynamic_attr(), nb::is_weak_referenceable());
   module.def(maker, asOp(name, make));
   return type;
 }
 
+/// Binds `replace`, which gives a layer other variables by name. `members` are where it has them.
 template <typename Layer>
-void bindLayer(nb::module_ &module, const char *name, const char *maker, auto make) {
-  method(bindClass<Layer, Module>(module, name, maker, make), "__call__",
-         asOp(name, [](const Layer &self, const Tensor &x) { return self(x); }));
+void bindReplace(nb::class_<Layer, Module> &type, auto... members) {
+  type.def("replace", [=](Layer &self, const Variables &given) {
+    Module registered;
+    for (const auto &[name, old] : self.variables()) {
+      auto replace = [&](auto &member) {
+        if (std::optional<Variable> held = member; held && held->id() == old.id())
+          member = given.at(name);
+      };
+      (replace(self.*members), ...);
+      registered.add(name, given.at(name));
+    }
+    static_cast<Module &>(self) = registered;
+  });
+}
+
+template <typename Layer>
+void bindLayer(nb::module_ &module, const char *name, const char *maker, auto make,
+               auto... members) {
+  auto type = bindClass<Layer, Module>(module, name, maker, make);
+  method(type, "__call__", asOp(name, [](const Layer &self, const Tensor &x) { return self(x); }));
+  if constexpr (sizeof...(members) > 0)
+    bindReplace(type, members...);
 }
 
 void bindModule(nb::module_ &module) {
@@ -59,27 +80,35 @@ void bindModule(nb::module_ &module) {
 
 void bindLayers(nb::module_ &module) {
   using namespace nn;
-  bindLayer<Linear>(module, "Linear", "linear",
-                    [](int64_t in, int64_t out, const Generator &rng, bool bias, DType dtype) {
-                      return Linear(in, out, rng, {bias, dtype});
-                    });
+  bindLayer<Linear>(
+      module, "Linear", "linear",
+      [](int64_t in, int64_t out, const Generator &rng, bool bias, DType dtype) {
+        return Linear(in, out, rng, {bias, dtype});
+      },
+      &Linear::weight, &Linear::bias);
   bindLayer<Conv2d>(
       module, "Conv2d", "conv2d",
       [](int64_t in, int64_t out, const Spatial &size, const Generator &rng, const Spatial &stride,
          const Padding &padding, const Spatial &dilation, int64_t groups, bool bias, DType dtype) {
         return Conv2d(in, out, size, rng, {stride, padding, dilation, groups, bias, dtype});
-      });
-  bindLayer<Embedding>(module, "Embedding", "embedding",
-                       [](int64_t count, int64_t features, const Generator &rng, DType dtype) {
-                         return Embedding(count, features, rng, {dtype});
-                       });
+      },
+      &Conv2d::weight, &Conv2d::bias);
+  bindLayer<Embedding>(
+      module, "Embedding", "embedding",
+      [](int64_t count, int64_t features, const Generator &rng, DType dtype) {
+        return Embedding(count, features, rng, {dtype});
+      },
+      &Embedding::weight);
   bindLayer<LayerNorm>(
       module, "LayerNorm", "layer_norm",
-      [](int64_t features, double eps, DType dtype) { return LayerNorm(features, {eps, dtype}); });
-  bindLayer<BatchNorm>(module, "BatchNorm", "batch_norm",
-                       [](int64_t features, double momentum, double eps, DType dtype) {
-                         return BatchNorm(features, {momentum, eps, dtype});
-                       });
+      [](int64_t features, double eps, DType dtype) { return LayerNorm(features, {eps, dtype}); },
+      &LayerNorm::weight, &LayerNorm::bias);
+  bindLayer<BatchNorm>(
+      module, "BatchNorm", "batch_norm",
+      [](int64_t features, double momentum, double eps, DType dtype) {
+        return BatchNorm(features, {momentum, eps, dtype});
+      },
+      &BatchNorm::weight, &BatchNorm::bias, &BatchNorm::running_mean, &BatchNorm::running_var);
   bindLayer<Dropout>(module, "Dropout", "dropout",
                      [](double rate, const Generator &rng) { return Dropout(rate, rng); });
 }
@@ -96,6 +125,7 @@ void bindRecurrentLayers(nb::module_ &module) {
   using nn::GRU;
   using nn::LSTM;
   auto gru = bindRecurrent<GRU>(module, "GRU", "gru");
+  bindReplace(gru, &GRU::input_weight, &GRU::hidden_weight, &GRU::bias, &GRU::hidden_bias);
   method(gru, "__call__",
          asOp("GRU", [](const GRU &self, const Tensor &x, const OptionalTensor &h) {
            return self(x, orEmpty(h));
@@ -104,6 +134,7 @@ void bindRecurrentLayers(nb::module_ &module) {
            return self.step(x, h);
          }));
   auto lstm = bindRecurrent<LSTM>(module, "LSTM", "lstm");
+  bindReplace(lstm, &LSTM::input_weight, &LSTM::hidden_weight, &LSTM::bias);
   method(lstm, "__call__",
          asOp("LSTM", [](const LSTM &self, const Tensor &x, const OptionalTensor &h,
                          const OptionalTensor &c) { return self(x, {orEmpty(h), orEmpty(c)}); }));
@@ -115,31 +146,18 @@ void bindRecurrentLayers(nb::module_ &module) {
 
 void bindSchedules(nb::module_ &module) {
   using namespace optim;
-  nb::class_<Schedule> type(module, "Schedule", nb::dynamic_attr(),
-                            "A learning rate for each count of steps taken.");
+  nb::class_<Schedule> type(module, "Schedule");
   method(type, "__call__",
-         asOp("Schedule", [](const Schedule &self, const Tensor &step) { return self(step); }),
-         "step"_a);
-  def(
-      module, "linear_schedule",
-      [](double start, double end, int64_t steps) { return linear_schedule(start, end, steps); },
-      "start"_a, "end"_a, "steps"_a,
-      "A straight line from `start` to `end` over `steps`, and `end` from then on.");
-  def(
-      module, "cosine_decay",
-      [](double start, int64_t steps, double end) { return cosine_decay(start, steps, end); },
-      "start"_a, "steps"_a, "end"_a = 0.0,
-      "Half a cosine from `start` to `end` over `steps`, and `end` from then on.");
-  def(
-      module, "exponential_decay",
-      [](double start, double factor, int64_t steps) {
-        return exponential_decay(start, factor, steps);
-      },
-      "start"_a, "factor"_a, "steps"_a = 1, "`start * factor ** (step / steps)`.");
-  def(
-      module, "step_decay",
-      [](double start, double factor, int64_t steps) { return step_decay(start, factor, steps); },
-      "start"_a, "factor"_a, "steps"_a, "`start`, multiplied by `factor` after every `steps`.");
+         asOp("Schedule", [](const Schedule &self, const Tensor &step) { return self(step); }));
+  def(module, "linear_schedule",
+      [](double start, double end, int64_t steps) { return linear_schedule(start, end, steps); });
+  def(module, "cosine_decay",
+      [](double start, int64_t steps, double end) { return cosine_decay(start, steps, end); });
+  def(module, "exponential_decay", [](double start, double factor, int64_t steps) {
+    return exponential_decay(start, factor, steps);
+  });
+  def(module, "step_decay",
+      [](double start, double factor, int64_t steps) { return step_decay(start, factor, steps); });
   def(module, "warmup", [](int64_t steps, const Schedule &then) { return warmup(steps, then); });
 }
 

@@ -18,7 +18,16 @@ void bindRandom(nb::module_ &module) {
           "seed"_a = 0)
       .def_prop_ro(
           "state", &Generator::state,
-          "The seed and the count of draws. Assign it to go back to a point of the stream.");
+          "The seed and the count of draws. Assign it to go back to a point of the stream.")
+      .def("__getstate__", [](const Generator &self) { return self.state().value(); })
+      .def("__setstate__", [](Generator *self, Arg<Tensor> state) {
+        UserOp scope("Generator");
+        new (self) Generator(unlocked([value = *state] {
+          Generator restored;
+          restored.state().assign(value);
+          return restored;
+        }));
+      });
 
   auto draw = [&](const char *name, auto function, const auto &...extra) {
     method(type, name, asOp(name, function), extra...);

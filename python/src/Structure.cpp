@@ -297,9 +297,32 @@ Structure::constants(const std::string &root) const {
   return constants;
 }
 
+Structure Structure::weakened(nb::handle onEnd) const {
+  Structure copy = *this;
+  for (Node &node : copy.nodes) {
+    if (node.kind != Kind::Constant)
+      continue;
+    PyTypeObject *type = Py_TYPE(node.object.ptr());
+    node.isWeak = PyType_SUPPORTS_WEAKREFS(type) &&
+                  (type->tp_richcompare == PyBaseObject_Type.tp_richcompare ||
+                   moduleType.isTypeOf(node.object));
+    if (node.isWeak)
+      node.object = nb::weakref(node.object, onEnd);
+  }
+  return copy;
+}
+
+bool Structure::hasEnded() const {
+  return std::ranges::any_of(
+      nodes, [](const Node &node) { return node.isWeak && node.object().is_none(); });
+}
+
 bool Structure::operator==(const Structure &other) const {
   return std::ranges::equal(nodes, other.nodes, [](const Node &lhs, const Node &rhs) {
-    return lhs.kind == rhs.kind && lhs.count == rhs.count && isSame(lhs.object, rhs.object);
+    if (lhs.kind != rhs.kind || lhs.count != rhs.count)
+      return false;
+    return lhs.isWeak ? !rhs.object.is_none() && lhs.object().is(rhs.object)
+                      : isSame(lhs.object, rhs.object);
   });
 }
 

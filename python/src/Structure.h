@@ -45,6 +45,11 @@ public:
   /// The constants that are no keys, each with its path.
   std::vector<std::pair<std::string, nb::object>> constants(const std::string &root) const;
 
+  /// A copy that does not keep alive the constants that equal nothing but themselves. It serves
+  /// only on the left of `==`. `onEnd` is called with the weak reference to one that ends.
+  Structure weakened(nb::handle onEnd) const;
+  bool hasEnded() const;
+
   bool operator==(const Structure &other) const;
   int traverse(visitproc visit, void *arg) const;
 
@@ -57,6 +62,8 @@ private:
     size_t count = 0;
     /// The constant, or the type of the container if that is not the plain one.
     nb::object object{};
+    /// Whether `object` is a weak reference to the constant.
+    bool isWeak = false;
   };
 
   class Builder;

@@ -8,13 +8,15 @@ from .. import _core, _errors
 from .._capture import capture
 from .._core import Structure, Tensor
 from .._core import data as _data
+from .._effects import callbacks_kept_in
 from .._tree import Tree
 from ._layout import Layout
 from ._streams import Iterator
 
 
 def _apply(f: Callable[..., Any], element: Any) -> Any:
-    return f(*element) if type(element) is tuple else f(element)
+    with callbacks_kept_in(None):
+        return f(*element) if type(element) is tuple else f(element)
 
 
 def _warn(message: str) -> None:

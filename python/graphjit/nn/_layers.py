@@ -4,8 +4,9 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from .. import _errors
-from .._core import Generator, Tensor, is_tracing, modules
+from .._core import Generator, Tensor, is_tracing
 from ..typing import DTypeLike, PaddingLike, TensorLike
+from . import _natives
 from ._module import Module
 
 __all__ = [
@@ -58,7 +59,7 @@ class Linear(_Layer):
         bias: bool = True,
         dtype: DTypeLike = "float32",
     ) -> None:
-        self._native = modules.linear(in_features, out_features, rng, bias, dtype)
+        self._native = _natives.layer("linear", in_features, out_features, rng, bias, dtype)
 
 
 class Conv2d(_Layer):
@@ -81,7 +82,7 @@ class Conv2d(_Layer):
         dtype: DTypeLike = "float32",
     ) -> None:
         options = stride, padding, dilation, groups, bias, dtype
-        self._native = modules.conv2d(in_channels, out_channels, kernel_size, rng, *options)
+        self._native = _natives.layer("conv2d", in_channels, out_channels, kernel_size, rng, *options)
 
 
 class Embedding(_Layer):
@@ -92,7 +93,7 @@ class Embedding(_Layer):
     def __init__(
         self, count: int, features: int, rng: Generator, *, dtype: DTypeLike = "float32"
     ) -> None:
-        self._native = modules.embedding(count, features, rng, dtype)
+        self._native = _natives.layer("embedding", count, features, rng, dtype)
 
 
 class LayerNorm(_Layer):
@@ -101,7 +102,7 @@ class LayerNorm(_Layer):
     weight, bias = _Part(), _Part()
 
     def __init__(self, features: int, *, eps: float = 1e-5, dtype: DTypeLike = "float32") -> None:
-        self._native = modules.layer_norm(features, eps, dtype)
+        self._native = _natives.layer("layer_norm", features, eps, dtype)
 
 
 class BatchNorm(_Layer):
@@ -121,18 +122,18 @@ class BatchNorm(_Layer):
         eps: float = 1e-5,
         dtype: DTypeLike = "float32",
     ) -> None:
-        self._native = modules.batch_norm(features, momentum, eps, dtype)
+        self._native = _natives.layer("batch_norm", features, momentum, eps, dtype)
 
 
 class Dropout(_Layer):
     """`dropout` in training, and otherwise the identity."""
 
     def __init__(self, rate: float, rng: Generator) -> None:
-        self._native = modules.dropout(rate, rng)
+        self._native = _natives.layer("dropout", rate, rng)
 
 
 class _Recurrent(Module):
-    _make: Any
+    _maker: str
     input_weight, hidden_weight, bias = _Part(), _Part(), _Part()
 
     def __init__(
@@ -145,13 +146,14 @@ class _Recurrent(Module):
         reverse: bool = False,
         dtype: DTypeLike = "float32",
     ) -> None:
-        self._native = self._make(input_size, hidden_size, rng, time_major, reverse, dtype)
+        options = time_major, reverse, dtype
+        self._native = _natives.layer(self._maker, input_size, hidden_size, rng, *options)
 
 
 class GRU(_Recurrent):
     """A gated recurrent unit over `[batch..., time, features]`, or time first with `time_major`."""
 
-    _make = staticmethod(modules.gru)
+    _maker = "gru"
     hidden_bias = _Part()
 
     def forward(self, sequence: TensorLike, initial: TensorLike | None = None) -> Any:
@@ -166,7 +168,7 @@ class GRU(_Recurrent):
 class LSTM(_Recurrent):
     """A long short-term memory, laid out as `GRU`. Its state is a pair `(h, c)`."""
 
-    _make = staticmethod(modules.lstm)
+    _maker = "lstm"
 
     def forward(self, sequence: TensorLike, initial: Sequence[TensorLike] | None = None) -> Any:
         """`h` after each step, and the final state. `initial` is zeros by default."""
