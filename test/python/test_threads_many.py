@@ -147,3 +147,35 @@ with ThreadPoolExecutor(8) as pool:
     runs = [subprocess.Popen([sys.executable, "-c", program], env=env) for _ in range(3)]
     assert [run.wait(120) for run in runs] == [0, 0, 0]
     assert len(os.listdir(tmp_path / "cache")) == 4
+
+
+requests = 0
+
+
+def test_a_traced_branch_leaves_alone_what_another_thread_assigns(monkeypatch):
+    class Server:
+        def __init__(self):
+            self.scale, self.served = 2.0, 0
+
+        def answer(self, x):
+            if x > 0:
+                x = gj.negative(x) * self.scale + requests
+            return x
+
+    def serve():
+        global requests
+        requests, server.scale, server.served = 1, 3.0, 1
+
+    def negative(x):
+        thread = threading.Thread(target=serve)
+        thread.start()
+        thread.join()
+        return -x
+
+    # The capture does not look into a function of the library's.
+    negative.__module__, negative.__wrapped__ = "graphjit", abs
+    negative.__code__ = negative.__code__.replace(co_filename=gj.__file__)
+    monkeypatch.setattr(gj, "negative", negative)
+    server = Server()
+    assert gj.jit(server.answer)(1.0) == -2
+    assert (requests, server.scale, server.served) == (1, 3, 1)
