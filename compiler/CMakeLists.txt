@@ -21,7 +21,9 @@ target_link_libraries(graphjit PRIVATE graphjit-aot graphjit-import MLIROptLib)
 set_property(TARGET graphjit PROPERTY LINK_LIBRARY_OVERRIDE
              WHOLE_ARCHIVE,graphjit-frontend,graphjit-import,graphjit-aot)
 graphjit_shared(graphjit ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
-target_link_options(graphjit PRIVATE
-  -Wl,--wrap=__cxa_guard_acquire,--wrap=__cxa_guard_release,--wrap=__cxa_guard_abort)
+# Statics.cpp stands in for these.
+foreach(name atexit guard_abort guard_acquire guard_release)
+  target_link_options(graphjit PRIVATE -Wl,--wrap=__cxa_${name})
+endforeach()
 # The compile cache tells one build from another by this.
 target_link_options(graphjit PRIVATE -Wl,--build-id=sha1)

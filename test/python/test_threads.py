@@ -71,7 +71,12 @@ def test_ctrl_c_stops_an_endless_loop() -> None:
 
 def test_daemon_threads_do_not_spoil_the_exit() -> None:
     program = """
-import threading
+import ctypes, threading, time
+
+# As if a library that was loaded earlier, and so ends later, took its time to do so.
+libc = ctypes.CDLL(None)
+getattr(libc, "__cxa_atexit")(libc.usleep, ctypes.c_void_p(300_000), None)
+
 import graphjit as gj
 
 step = gj.jit(lambda x: gj.callback(lambda: None, None))
@@ -82,8 +87,18 @@ def repeat():
     while True:
         step(1.0)
 
-threading.Thread(target=repeat, daemon=True).start()
-threading.Thread(target=spin, args=(1.0,), daemon=True).start()
+def chain(x):
+    compiling.set()
+    for i in range(100):
+        x = gj.sin(x) * i
+    return x
+
+queue, compiling = gj.data.Queue(gj.Spec([]), 1), threading.Event()
+ahead = iter(gj.data.from_generator(lambda: iter(float, 1), gj.Spec([])).prefetch(2))
+for work in repeat, lambda: spin(1.0), queue.get, lambda: list(ahead), lambda: gj.jit(chain)(1.0):
+    threading.Thread(target=work, daemon=True).start()
+compiling.wait()
+time.sleep(0.05)
 """
     done = subprocess.run([sys.executable, "-c", program], capture_output=True, timeout=120)
     assert (done.returncode, done.stderr) == (0, b"")
