@@ -10,7 +10,7 @@ add_subdirectory(aot)
 # The compiler and its LLVM live once, here. Only what the public headers declare is exported, and
 # the main function of each tool.
 file(GLOB tool_sources CONFIGURE_DEPENDS tools/*.cpp)
-add_library(graphjit SHARED Statics.cpp ${tool_sources})
+add_library(graphjit SHARED ${tool_sources})
 graphjit_use_headers(graphjit frontend)
 set_property(SOURCE ${tool_sources} PROPERTY
              COMPILE_DEFINITIONS GRAPHJIT_VERSION="${PROJECT_VERSION}")
@@ -21,7 +21,7 @@ target_link_libraries(graphjit PRIVATE graphjit-aot graphjit-import MLIROptLib)
 set_property(TARGET graphjit PROPERTY LINK_LIBRARY_OVERRIDE
              WHOLE_ARCHIVE,graphjit-frontend,graphjit-import,graphjit-aot)
 graphjit_shared(graphjit ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
-# Statics.cpp stands in for these.
+# driver/Statics.cpp stands in for these.
 foreach(name atexit guard_abort guard_acquire guard_release)
   target_link_options(graphjit PRIVATE -Wl,--wrap=__cxa_${name})
 endforeach()

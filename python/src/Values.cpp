@@ -394,11 +394,18 @@ void bindVariable(nb::class_<VariableObject> &type) {
       .def("__getstate__",
            [](nb::handle self) {
              return nb::make_tuple(numpyOf(self), self.attr("name"), self.attr("trainable"),
-                                   self.attr("device"));
+                                   self.attr("device"), flat::is_frozen(from<Variable>(self)));
            })
       .def("__setstate__", [](VariableObject *self, const nb::tuple &state) {
-        new (self) VariableObject(Variable(toTensor(state[0]).to(from<std::string>(state[3])),
-                                           {from<std::string>(state[1]), from<bool>(state[2])}));
+        bool isFrozen = from<bool>(state[4]);
+        Variable variable(toTensor(state[0]).to(from<std::string>(state[3])),
+                          {from<std::string>(state[1]), from<bool>(state[2]) || isFrozen});
+        if (isFrozen) {
+          nn::Module holder;
+          holder.add("variable", variable);
+          holder.freeze();
+        }
+        new (self) VariableObject(variable);
       });
   property(type, "value", asOp("value", [](const Tensor &value) { return value; }),
            "What the variable holds now.");

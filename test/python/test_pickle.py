@@ -69,6 +69,12 @@ def test_a_layer_computes_with_its_own_copy_of_each_variable(kind):
     assert (run(twin).tolist(), twin.training) == (expected, layer.training)
 
 
+def test_a_frozen_copy_can_be_unfrozen(duplicate):
+    twin = duplicate(gj.nn.BatchNorm(2).freeze())
+    assert not twin.parameters()
+    assert twin.unfreeze().parameters().keys() == {"weight", "bias"}
+
+
 def test_a_shallow_copy_shares_everything():
     layer = gj.nn.Linear(2, 2, gj.random.Generator())
     assert copy.copy(layer).weight is layer.weight
