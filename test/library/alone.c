@@ -1,11 +1,14 @@
 /* Two libraries in a program that has nothing else of graphjit. test_library.py makes them. */
 
+#define _GNU_SOURCE
 #include "counter.h"
 #include "kinds.h"
 
 #include "expect.h"
 
 #include <pthread.h>
+#include <sys/wait.h>
+#include <unistd.h>
 
 static void *count(void *instance) {
   int64_t total;
@@ -49,6 +52,36 @@ static void test_variables(gj_instance *first, gj_instance *second) {
   counter_on_poll(first, has_published, first);
   REFUSED(counter, counter_spin(first), GJ_CANCELLED, "cancelled");
   EXPECT(total_of(first) > 0);
+}
+
+static int waits_for_two(void *barrier) {
+  pthread_barrier_wait(barrier);
+  pthread_barrier_wait(barrier);
+  return 1;
+}
+
+static void *spin(void *instance) {
+  EXPECT(counter_spin(instance) == GJ_CANCELLED);
+  return NULL;
+}
+
+/* The child does not wait for the turn that another thread had. */
+static void test_fork(gj_instance *instance) {
+  pthread_t thread;
+  pthread_barrier_t barrier;
+  pthread_barrier_init(&barrier, NULL, 2);
+  counter_on_poll(instance, waits_for_two, &barrier);
+  EXPECT(pthread_create(&thread, NULL, spin, instance) == 0);
+  pthread_barrier_wait(&barrier);
+  if (fork() == 0) {
+    alarm(60);
+    int64_t before = total_of(instance), total = 0;
+    _exit(counter_add(instance, 1, &total) != GJ_OK || total != before + 1);
+  }
+  int status = -1;
+  EXPECT(wait(&status) > 0 && status == 0);
+  pthread_barrier_wait(&barrier);
+  pthread_join(thread, NULL);
 }
 
 static void test_parameters(gj_instance *kinds) {
@@ -98,6 +131,7 @@ int main(void) {
   EXPECT(!counter_create(&first, NULL) && !counter_create(&second, NULL));
   EXPECT(!kinds_create(&kinds, NULL));
   test_variables(first, second);
+  test_fork(first);
   test_parameters(kinds);
   REFUSED(counter, counter_spin(kinds), GJ_VALUE_ERROR, "one of kinds, not of counter");
   REFUSED(counter, counter_spin(NULL), GJ_VALUE_ERROR, "the instance is null");
