@@ -149,7 +149,7 @@ void aot::writeLibrary(const std::string &path, const Description &library,
 
 void compile_library(const std::string &path, const std::map<std::string, Graph> &graphs,
                      const LibraryOptions &options, Location where) {
-  OpScope scope("compile_library", where);
+  detail::OpScope scope("compile_library", where);
   if (is_tracing())
     throw TypeError("in a trace this would happen once, not in each run; do it outside");
   Description library = startLibrary(path, options);

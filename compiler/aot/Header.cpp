@@ -32,11 +32,11 @@ std::string wrap(std::string start, llvm::ArrayRef<std::string> items, StringRef
 
 /// Ends so that a `*` or a name can follow.
 std::string elementType(DType dtype) {
-  if (is_handle(dtype))
+  if (detail::is_handle(dtype))
     return "const gj_handle *";
   if (is_floating(dtype))
     return dtype == float32 ? "float " : dtype == float64 ? "double " : "uint16_t ";
-  return std::string(dtype_name(dtype)) + (dtype == bool_ ? " " : "_t ");
+  return to_string(dtype) + (dtype == bool_ ? " " : "_t ");
 }
 
 std::string typeOf(const Datum &value, llvm::ArrayRef<std::string> sizes = {}) {
@@ -45,7 +45,7 @@ std::string typeOf(const Datum &value, llvm::ArrayRef<std::string> sizes = {}) {
            : size == GJ_ANY_SIZE ? "?"
                                  : sizes[GJ_NAMED_SIZE(size)];
   };
-  return formatv("{0}[{1}]", dtype_name(value.dtype),
+  return formatv("{0}[{1}]", to_string(value.dtype),
                  llvm::join(llvm::map_to_vector(value.shape, show), ", "));
 }
 
@@ -78,13 +78,13 @@ std::string declareEntry(const Description &library, const Function &function) {
   for (const Datum &input : function.inputs) {
     std::string element = elementType(input.dtype);
     add(input, "in",
-        input.shape.empty()      ? element
-        : is_handle(input.dtype) ? element + "const *"
-                                 : "const " + element + "*",
+        input.shape.empty()              ? element
+        : detail::is_handle(input.dtype) ? element + "const *"
+                                         : "const " + element + "*",
         "");
   }
   for (const Datum &result : function.results) {
-    std::string note = is_handle(result.dtype) ? "; gj_release each element" : "";
+    std::string note = detail::is_handle(result.dtype) ? "; gj_release each element" : "";
     note += result.isDynamic() ? "; pass it to " + library.name + "_free" : "";
     std::string name =
         add(result, "out", elementType(result.dtype) + (result.isDynamic() ? "**" : "*"), note);

@@ -53,7 +53,7 @@ Tensor reduceOverRanks(const Tensor &x, Op op) {
                                       : GJ_SUM;
   if (Trace *trace = Trace::current()) {
     Value input = trace->valueOf(x);
-    auto made = ir::AllReduceOp::create(trace->builder(), input, kind);
+    auto made = ir::AllReduceOp::create(trace->builder(), input, static_cast<ir::Reduction>(kind));
     if (op == Op::mean)
       made->setDiscardableAttr(ir::kJobSizeAttr, trace->builder().getI64IntegerAttr(size()));
     return trace->tensor(made);

@@ -59,7 +59,7 @@ Tensor moveTraced(const Tensor &x, std::string_view device) {
 } // namespace detail
 
 DeviceScope::DeviceScope(const std::string &device, Location where) {
-  OpScope scope("device", where);
+  detail::OpScope scope("device", where);
   request_ = detail::requestDevice(detail::checkDevice(device), /*isLenient=*/false);
 }
 

@@ -112,9 +112,9 @@ Size Shape::product() const {
   Size varying = 1;
   for (const Size &size : *this) {
     Size &part = size.is_static() ? fixed : varying;
-    part = part.times(size);
+    part = part * size;
   }
-  return varying.times(fixed);
+  return varying * fixed;
 }
 
 std::string to_string(const Shape &shape) {

@@ -10,11 +10,11 @@
 
 namespace graphjit {
 
-std::string_view dtype_name(DType dtype) {
+std::string_view detail::dtype_name(DType dtype) {
   return runtime::dtype_name(static_cast<gj_dtype>(dtype));
 }
 
-std::ostream &operator<<(std::ostream &out, DType dtype) { return out << dtype_name(dtype); }
+std::ostream &operator<<(std::ostream &out, DType dtype) { return out << to_string(dtype); }
 
 namespace detail {
 namespace {

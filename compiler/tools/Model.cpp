@@ -93,13 +93,13 @@ const Format *formatOf(const std::string &path) {
 } // namespace
 
 bool needsConversion(const std::string &path) {
-  OpScope scope("model", Location::unknown());
+  detail::OpScope scope("model", Location::unknown());
   const Format *format = formatOf(path);
   return format && format->open != openText;
 }
 
 SavedProgram openModel(const std::string &path, const ModelOptions &options) {
-  OpScope scope("model", Location::unknown());
+  detail::OpScope scope("model", Location::unknown());
   const Format *format = formatOf(path);
   if (!format)
     throw ValueError("cannot tell what " + path + " is: the name of a model ends in one of " +

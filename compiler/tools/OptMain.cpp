@@ -166,7 +166,7 @@ LogicalResult optimize(const Options &options, DialectRegistry &registry) {
   if (failed(MlirOptMain(options.dot ? llvm::nulls() : out, readModel(options), registry, config)))
     return failure();
 
-  graphjit::OpScope scope("output", graphjit::Location::unknown());
+  graphjit::detail::OpScope scope("output", graphjit::Location::unknown());
   if (saves)
     graphjit::save(options.output, graphjit::detail::importGraphs(text, options.output));
   else if (options.output != "-")
