@@ -58,7 +58,9 @@ auto scan(Body body, const Init &init, const Xs &xs, const ScanOptions &options 
           Location where = {}) {
   using Carry = detail::ValueOf<Init>;
   using Row = detail::ValueOf<Xs>;
-  using Ys = std::tuple_element_t<1, detail::Output<Body, std::tuple<Carry, Row>>>;
+  using Step = detail::Output<Body, std::tuple<Carry, Row>>;
+  static_assert(detail::TupleLike<Step>, "the body must return a pair of the carry and an output");
+  using Ys = std::tuple_element_t<1, Step>;
   auto [carry, ys] = detail::flat::scan(
       [&](const detail::flat::Tree &carry, const detail::flat::Tree &row) -> detail::flat::Scanned {
         auto [next, y] = detail::apply(body, std::tuple<Carry, Row>(detail::unflatten<Carry>(carry),

@@ -31,6 +31,13 @@ struct CategoricalOptions {
   std::optional<Shape> shape{};
 };
 
+struct ChoiceOptions {
+  /// Whether a row can be drawn again.
+  bool replace = true;
+  /// The weight of each row, which need not sum to 1. By default all are equal.
+  Tensor p{};
+};
+
 /// A stream of random numbers. Its state is a variable, so each draw advances it, also in compiled
 /// loops and branches, and copies of a generator share it. The bits are the same compiled or not.
 /// Under `vmap` each lane has its own.
@@ -54,6 +61,9 @@ public:
   /// Indices drawn with the probabilities `softmax(logits)`.
   Tensor categorical(const Tensor &logits, const CategoricalOptions &options = {},
                      Location where = {}) const;
+  /// Rows of `x`, drawn at random. A scalar stands for the integers below it.
+  Tensor choice(const Tensor &x, const Shape &shape = {}, const ChoiceOptions &options = {},
+                Location where = {}) const;
   /// The integers below `count` in a random order.
   Tensor permutation(const Size &count, Location where = {}) const;
   Tensor permutation(detail::Integer auto count, Location where = {}) const {

@@ -49,11 +49,9 @@ using ValueOf = In<T, Role::value>;
 template <typename T>
 using TangentOf = In<T, Role::tangent>;
 
-/// What a function that returns `void` is taken to return.
-struct Nothing {};
-
 template <typename F, typename... Args>
 auto invoke(F &function, Args &&...args) {
+  static_assert(std::invocable<F &, Args...>, "expected a function that takes these arguments");
   if constexpr (std::is_void_v<std::invoke_result_t<F &, Args...>>) {
     function(std::forward<Args>(args)...);
     return Nothing();

@@ -39,8 +39,11 @@ GRAPHJIT_API Tree switch_(const Tensor &index, const std::vector<Branch> &branch
 /// Passes a carry that is a tuple whole or spread out, whichever `function` takes.
 template <typename Carry, typename F, typename... Before>
 auto with_carry(F &function, const flat::Tree &tree, const Before &...before) {
+  constexpr bool takes_whole = std::invocable<F &, const Before &..., Carry &>;
+  static_assert(takes_whole || TupleLike<Carry>,
+                "the function must take the carry, which in fori_loop follows a Tensor counter");
   Carry carry = unflatten<Carry>(tree);
-  if constexpr (std::invocable<F &, const Before &..., Carry &>)
+  if constexpr (takes_whole)
     return detail::invoke(function, before..., carry);
   else
     return std::apply([&](auto &...parts) { return detail::invoke(function, before..., parts...); },

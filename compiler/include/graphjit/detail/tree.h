@@ -21,9 +21,14 @@ struct TreeBuilder : TreeWriter {
   using TreeWriter::tree;
 };
 
+/// What a function that returns `void` is taken to return.
+struct Nothing {};
+
 /// The tree of `value` as a `T`. Its leaves are named after `root`.
 template <typename T>
 flat::Tree flatten(const auto &value, const char *root = "") {
+  static_assert(std::same_as<T, Nothing> == std::same_as<decltype(value), const Nothing &>,
+                "a body must return the next carry, and a branch what the other branch returns");
   TreeBuilder writer(root);
   writer.write<T>(value);
   return std::move(writer.tree);

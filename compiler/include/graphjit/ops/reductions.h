@@ -57,6 +57,20 @@ inline Tensor mean(const Tensor &x, const Axes &axis, bool keepdims = false, Loc
   return mean(x, {.axis = axis, .keepdims = keepdims}, where);
 }
 
+struct AverageOptions {
+  detail::ByName by_name{};
+  Axes axis{};
+  /// In the shape of `x`, or in that of the reduced axes. By default all are equal.
+  Tensor weights{};
+  bool keepdims = false;
+};
+/// `sum(x * weights) / sum(weights)`.
+GRAPHJIT_API Tensor average(const Tensor &x, const AverageOptions &options = {},
+                            Location where = {});
+inline Tensor average(const Tensor &x, const Axes &axis, Location where = {}) {
+  return average(x, AverageOptions{.axis = axis}, where);
+}
+
 /// The variance.
 GRAPHJIT_API Tensor var(const Tensor &x, const VarianceOptions &options = {}, Location where = {});
 inline Tensor var(const Tensor &x, const Axes &axis, bool keepdims = false, Location where = {}) {

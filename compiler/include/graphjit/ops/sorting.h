@@ -41,6 +41,15 @@ inline Tensor median(const Tensor &x, const Axes &axis, bool keepdims = false,
   return median(x, {.axis = axis, .keepdims = keepdims}, where);
 }
 
+/// The value that the share `q` of the elements lies below, on the line between the nearest two;
+/// NaN if there is one. The axes of `q` come first. An empty axis raises.
+GRAPHJIT_API Tensor quantile(const Tensor &x, const Tensor &q, const ReduceOptions &options = {},
+                             Location where = {});
+inline Tensor quantile(const Tensor &x, const Tensor &q, const Axes &axis, bool keepdims = false,
+                       Location where = {}) {
+  return quantile(x, q, {.axis = axis, .keepdims = keepdims}, where);
+}
+
 struct SearchOptions {
   /// "left" for the first place that keeps the order, "right" for the last.
   std::string side = "left";
