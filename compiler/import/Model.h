@@ -40,7 +40,7 @@ public:
 
 private:
   Location where;
-  UserCodeScope suspended;
+  detail::UserCodeScope suspended;
   OpScope scope;
 };
 

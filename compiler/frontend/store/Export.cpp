@@ -1,5 +1,7 @@
 #include "compiler/frontend/store/Export.h"
 
+#include <graphjit/detail/jit.h>
+
 #include "compiler/frontend/Trace.h"
 #include "compiler/frontend/VariableState.h"
 #include "compiler/frontend/jit/GraphState.h"

@@ -220,14 +220,14 @@ Graph importModel(std::string_view bytes, std::optional<std::string> folder,
 } // namespace importing::onnx
 
 Graph import_onnx(const std::string &path, const OnnxOptions &options, Location where) {
-  OpScope scope("import_onnx", where);
+  detail::OpScope scope("import_onnx", where);
   llvm::StringRef folder = llvm::sys::path::parent_path(path);
   return importing::onnx::importModel(importing::readModel(path),
                                       folder.empty() ? "." : folder.str(), options);
 }
 
 Graph import_onnx(std::span<const std::byte> model, const OnnxOptions &options, Location where) {
-  OpScope scope("import_onnx", where);
+  detail::OpScope scope("import_onnx", where);
   return importing::onnx::importModel({reinterpret_cast<const char *>(model.data()), model.size()},
                                       std::nullopt, options);
 }

@@ -34,7 +34,7 @@ Tensor sliceOp(const Op &op) {
 }
 
 /// The subscript of a StridedSlice node, or of one of its kin.
-Indices subscriptOf(const Op &op) {
+detail::Indices subscriptOf(const Op &op) {
   constexpr size_t kMostItems = 32;
   Shape starts = op.sizes(1);
   Shape stops = op.sizes(2);

@@ -59,9 +59,10 @@ Value combine(const Value &lhs, const Value &rhs, bool areElements) {
         size = size.at_least(rhs.tensor.size(axis));
         dims[axis] = dynamic_size;
       }
-    return prim::castTo(prim::elementwise(areElements ? ir::AddOp::kFunction : ir::MaxOp::kFunction,
-                                          {resized(lhs.tensor, shape), resized(rhs.tensor, shape)}),
-                        dims);
+    return prim::castTo(
+        prim::elementwise(areElements ? detail::ir::AddOp::kFunction : detail::ir::MaxOp::kFunction,
+                          {resized(lhs.tensor, shape), resized(rhs.tensor, shape)}),
+        dims);
   }
   sum.parts.resize(std::max(lhs.parts.size(), rhs.parts.size()));
   for (size_t i = 0; i < rhs.parts.size(); ++i)

@@ -64,7 +64,7 @@ constexpr double kSeluScaleAlpha = 1.7580993408473768;
 Value addN(const Op &op) {
   Value total = op.value(0);
   for (const Value &term : llvm::drop_begin(op.inputs))
-    total = total.kind == Kind::Dense ? prim::binary<ir::AddOp>(total.tensor, term.dense())
+    total = total.kind == Kind::Dense ? prim::binary<detail::ir::AddOp>(total.tensor, term.dense())
                                       : addValues(total, term);
   return total;
 }
