@@ -115,7 +115,7 @@ std::unique_ptr<llvm::MemoryBuffer> readModel(const Options &options) {
     if (input)
       error = std::string(checkBrackets(*input).message());
     if (!error.empty())
-      throw ValueError(detail::Located(), error);
+      throw ValueError(graphjit::detail::Located(), error);
     return input;
   }
   tools::ModelOptions model{{options.feeds.begin(), options.feeds.end()},

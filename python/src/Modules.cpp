@@ -25,6 +25,7 @@ Schedule From<Schedule>::get(nb::handle value) {
 namespace {
 
 using random::Generator;
+using nn::Module;
 using Variables = std::map<std::string, Variable>;
 
 /// Binds the class of a layer, and the function of the same name in lower case that makes one. The
