@@ -24,8 +24,8 @@ Schedule From<Schedule>::get(nb::handle value) {
 
 namespace {
 
-using random::Generator;
 using nn::Module;
+using random::Generator;
 using Variables = std::map<std::string, Variable>;
 
 /// Binds the class of a layer, and the function of the same name in lower case that makes one. The
@@ -41,7 +41,8 @@ nb::class_<Layer, Bases...> bindClass(nb::module_ &module, const char *name, con
 /// Binds `replace`, which gives a layer other variables by name. `members` are where it has them.
 template <typename Layer>
 void bindReplace(nb::class_<Layer, Module> &type, auto... members) {
-  type.def("replace", [=](Layer &self, const Variables &given) {
+  type.def("replace", [=](Layer &self, Arg<Variables> variables) {
+    const Variables given = *variables;
     Module registered;
     for (const auto &[name, old] : self.variables()) {
       auto replace = [&](auto &member) {
