@@ -26,9 +26,9 @@ if(NOT GRAPHJIT_SANITIZE)
 endif()
 set(suite_seconds 3600)
 
-# A report aborts, since a test may expect a program to exit with 1.
-set(options abort_on_error=1:allocator_may_return_null=1)
 if(GRAPHJIT_SANITIZE STREQUAL address)
+  # A report would otherwise exit with 1, which a test may expect.
+  set(options abort_on_error=1:allocator_may_return_null=1)
   # LLVM's headers poison memory that its libraries, which are not instrumented, hand out again.
   set(asan ${options}:allow_user_poisoning=0)
   set(variables ASAN_OPTIONS=${asan} UBSAN_OPTIONS=${options}:print_stacktrace=1)
@@ -36,7 +36,7 @@ if(GRAPHJIT_SANITIZE STREQUAL address)
   set(python_environment ASAN_OPTIONS=${asan}:detect_leaks=0)
 else()
   # Some tests start threads in the child of a fork.
-  set(variables TSAN_OPTIONS=${options}:halt_on_error=1:die_after_fork=0)
+  set(variables TSAN_OPTIONS=halt_on_error=1:allocator_may_return_null=1:die_after_fork=0)
   file(GLOB python_tests CONFIGURE_DEPENDS ${python_tests}/test_data.py
        ${python_tests}/test_threads*.py)
 endif()
@@ -45,5 +45,5 @@ set(sanitized ${CMAKE_COMMAND} -E env ${variables})
 # A sanitizer must be the first library of a process. It looks for the C++ library's functions only
 # once, so that cannot wait for the extension either.
 list(APPEND python_environment LD_PRELOAD=${sanitizer_library}:libstdc++.so.6)
-# What pytest captures from the file descriptors is lost when the process aborts.
-set(pytest_options --capture=sys)
+# What pytest captures from the file descriptors is lost when a report ends the process.
+set(pytest_options --capture=sys -vv)
