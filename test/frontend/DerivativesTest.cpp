@@ -29,112 +29,83 @@ void PrintTo(const Case &each, std::ostream *out) { *out << each.name; }
 
 Tensor ints(const std::vector<int64_t> &values) { return gj::asarray(values); }
 
-#define PROGRAM [](Tensor x, [[maybe_unused]] Tensor n)->Tensor
-
 const std::vector<Case> plainCases = {
-    {"arithmetic", PROGRAM{return (x[0] * x - x[1]) / (x[2] + x) + -x * x;
-} // namespace
-}
-, {"exponentials", PROGRAM{return gj::exp(x) + gj::expm1(x * x) + gj::sigmoid(x) + gj::erf(x);
-}
-}
-, {"logarithms", PROGRAM{return gj::log(x) + gj::log1p(x) * gj::log2(x) + gj::log10(x);
-}
-}
-, {"circular", PROGRAM{return gj::sin(x) + gj::cos(2 * x) + gj::tan(x) + gj::atan2(x, x[1]);
-}
-}
-, {"inverse_circular", PROGRAM{return gj::asin(x) + 3 * gj::acos(x) + gj::atan(x);
-}
-}
-, {"hyperbolic", PROGRAM{return gj::sinh(x) + gj::cosh(x) + gj::tanh(x);
-}
-}
-, {"inverse_hyperbolic", PROGRAM{return gj::asinh(x) + gj::acosh(x + 1) + gj::atanh(x);
-}
-}
-, {"powers", PROGRAM{return gj::sqrt(x) + gj::pow(x, x[0]) + gj::pow(x, 2.5) + gj::pow(x, n);
-}
-}
-, {"remainder", PROGRAM{return (7 * x[0]) % x[1] + gj::floor(5 * x) * x;
-}
-}
-, {"choices", PROGRAM{return gj::maximum(x[0], x[1]) * gj::minimum(x[1], x[2]) + gj::abs(x - 0.5) +
-                             gj::where(x > 0.5, x *x, -x);
-}
-}
-, {"remaps",
-   PROGRAM{return gj::transpose(gj::broadcast_to(x, {2, x.size(0), 4}), {1, 2, 0}).reshape({-1, 2});
-}
-}
-, {"concat", PROGRAM{return gj::concat({x * x, gj::ones_like(x), x[slice(1, {})], x});
-}
-}
-, {"strided_slices", PROGRAM{return x[{slice({}, {}, -1), slice(1, 4, 2)}] * x[{0, slice(2)}];
-}
-}
-, {"tiles", PROGRAM{return x[{slice(), slice(2)}] * gj::exp(x[{slice(), slice(2, 4)}]);
-}
-}
-, {"tiles_with_a_gap", PROGRAM{return x[{slice(), 0}] * x[{slice(), 2}] * x[{slice(), 2}];
-}
-}
-, {"overlapping_slices", PROGRAM{return x[{slice(), slice(3)}] * x[{slice(), slice(1, 4)}];
-}
-}
-, {"traced_slice", PROGRAM{return gj::dynamic_slice(x, {1, n}, {2, 2}) * x[n][1];
-}
-}
-, {"update_slice",
-   PROGRAM{
+    {"arithmetic", [](Tensor x, Tensor n) { return (x[0] * x - x[1]) / (x[2] + x) + -x * x; }},
+    {"exponentials",
+     [](Tensor x, Tensor n) {
+       return gj::exp(x) + gj::expm1(x * x) + gj::sigmoid(x) + gj::erf(x);
+     }},
+    {"logarithms",
+     [](Tensor x, Tensor n) { return gj::log(x) + gj::log1p(x) * gj::log2(x) + gj::log10(x); }},
+    {"circular",
+     [](Tensor x, Tensor n) {
+       return gj::sin(x) + gj::cos(2 * x) + gj::tan(x) + gj::atan2(x, x[1]);
+     }},
+    {"inverse_circular",
+     [](Tensor x, Tensor n) { return gj::asin(x) + 3 * gj::acos(x) + gj::atan(x); }},
+    {"hyperbolic", [](Tensor x, Tensor n) { return gj::sinh(x) + gj::cosh(x) + gj::tanh(x); }},
+    {"inverse_hyperbolic",
+     [](Tensor x, Tensor n) { return gj::asinh(x) + gj::acosh(x + 1) + gj::atanh(x); }},
+    {"powers",
+     [](Tensor x, Tensor n) {
+       return gj::sqrt(x) + gj::pow(x, x[0]) + gj::pow(x, 2.5) + gj::pow(x, n);
+     }},
+    {"remainder", [](Tensor x, Tensor n) { return (7 * x[0]) % x[1] + gj::floor(5 * x) * x; }},
+    {"choices",
+     [](Tensor x, Tensor n) {
+       return gj::maximum(x[0], x[1]) * gj::minimum(x[1], x[2]) + gj::abs(x - 0.5) +
+              gj::where(x > 0.5, x * x, -x);
+     }},
+    {"remaps",
+     [](Tensor x, Tensor n) {
+       return gj::transpose(gj::broadcast_to(x, {2, x.size(0), 4}), {1, 2, 0}).reshape({-1, 2});
+     }},
+    {"concat",
+     [](Tensor x, Tensor n) { return gj::concat({x * x, gj::ones_like(x), x[slice(1, {})], x}); }},
+    {"strided_slices",
+     [](Tensor x, Tensor n) { return x[{slice({}, {}, -1), slice(1, 4, 2)}] * x[{0, slice(2)}]; }},
+    {"tiles", [](Tensor x,
+                 Tensor n) { return x[{slice(), slice(2)}] * gj::exp(x[{slice(), slice(2, 4)}]); }},
+    {"tiles_with_a_gap",
+     [](Tensor x, Tensor n) { return x[{slice(), 0}] * x[{slice(), 2}] * x[{slice(), 2}]; }},
+    {"overlapping_slices",
+     [](Tensor x, Tensor n) { return x[{slice(), slice(3)}] * x[{slice(), slice(1, 4)}]; }},
+    {"traced_slice",
+     [](Tensor x, Tensor n) { return gj::dynamic_slice(x, {1, n}, {2, 2}) * x[n][1]; }},
+    {"update_slice",
+     [](Tensor x, Tensor n) {
        return gj::dynamic_update_slice(x, gj::exp(x[{slice(2), slice(2)}]), {1, n}).at[n].add(x[0]);
-}
-}
-, {"gather", PROGRAM{return x[ints({0, -1, 0}) + n] * x[{slice(2), ints({3, 3, 1, 0})}][1];
-}
-}
-, {"scatter_add", PROGRAM{return x.at[ints({0, -1, 0}) + n].add(x * x);
-}
-}
-, {"scatter_set_twice", PROGRAM{return x.at[ints({0, -1, 0}) + n].set(x * x);
-}
-}
-, {"scatter_columns", PROGRAM{return x.at[{slice(), ints({3, 1, 3, 0})}].set(gj::exp(x));
-}
-}
-, {"windows", PROGRAM{return gj::sliding_windows(x, 1, 2, {.dilation = 2});
-}
-}
-, {"overlap_add", PROGRAM{return gj::overlap_add(x, 0, 11, {.stride = 2});
-}
-}
-, {"reductions", PROGRAM{return gj::sum(x, 0) * gj::max(x, 0) + gj::min(x) + gj::prod(x, 0);
-}
-}
-, {"running",
-   PROGRAM{return gj::cumsum(x, 0) * gj::cumprod(x, 1) + gj::cummax(x, 0) * gj::cummin(x, 1);
-}
-}
-, {"sort", PROGRAM{return gj::sort(x) * x[gj::argmax(x[{slice(), 0}])];
-}
-}
-, {"matmul", PROGRAM{return gj::matmul(gj::matmul(x, x.T()), gj::matmul(x, x[n]));
-}
-}
-, {"general_dot", PROGRAM{Tensor cube = x.reshape({-1, 2, 2});
-return gj::einsum("abc,dca->bd", cube, gj::transpose(gj::exp(cube), {1, 2, 0})) *
-       gj::sum(gj::einsum("abc,acd->adb", cube, cube *cube), 0);
-}
-}
-, {"mask", PROGRAM{return gj::sum(gj::exp(x[x > 0.5]));
-}
-}
-, {"sized_by_data", PROGRAM{return gj::sum(gj::sin(x[slice(gj::Size::dynamic(n))]), 0);
-}
-}
-,
-}
-;
+     }},
+    {"gather",
+     [](Tensor x, Tensor n) {
+       return x[ints({0, -1, 0}) + n] * x[{slice(2), ints({3, 3, 1, 0})}][1];
+     }},
+    {"scatter_add", [](Tensor x, Tensor n) { return x.at[ints({0, -1, 0}) + n].add(x * x); }},
+    {"scatter_set_twice", [](Tensor x, Tensor n) { return x.at[ints({0, -1, 0}) + n].set(x * x); }},
+    {"scatter_columns",
+     [](Tensor x, Tensor n) { return x.at[{slice(), ints({3, 1, 3, 0})}].set(gj::exp(x)); }},
+    {"windows", [](Tensor x, Tensor n) { return gj::sliding_windows(x, 1, 2, {.dilation = 2}); }},
+    {"overlap_add", [](Tensor x, Tensor n) { return gj::overlap_add(x, 0, 11, {.stride = 2}); }},
+    {"reductions",
+     [](Tensor x, Tensor n) {
+       return gj::sum(x, 0) * gj::max(x, 0) + gj::min(x) + gj::prod(x, 0);
+     }},
+    {"running",
+     [](Tensor x, Tensor n) {
+       return gj::cumsum(x, 0) * gj::cumprod(x, 1) + gj::cummax(x, 0) * gj::cummin(x, 1);
+     }},
+    {"sort", [](Tensor x, Tensor n) { return gj::sort(x) * x[gj::argmax(x[{slice(), 0}])]; }},
+    {"matmul",
+     [](Tensor x, Tensor n) { return gj::matmul(gj::matmul(x, x.T()), gj::matmul(x, x[n])); }},
+    {"general_dot",
+     [](Tensor x, Tensor n) {
+       Tensor cube = x.reshape({-1, 2, 2});
+       return gj::einsum("abc,dca->bd", cube, gj::transpose(gj::exp(cube), {1, 2, 0})) *
+              gj::sum(gj::einsum("abc,acd->adb", cube, cube * cube), 0);
+     }},
+    {"mask", [](Tensor x, Tensor n) { return gj::sum(gj::exp(x[x > 0.5])); }},
+    {"sized_by_data",
+     [](Tensor x, Tensor n) { return gj::sum(gj::sin(x[slice(gj::Size::dynamic(n))]), 0); }}};
 
 /// Makes `2 n` trips, though it cannot tell before they are over.
 Tensor repeat(const Tensor &n, const std::function<Tensor(Tensor)> &step, const Tensor &start,
@@ -159,154 +130,161 @@ Tensor smoothSquare(const Tensor &x) {
 }
 
 const std::vector<Case> controlCases = {
-    {"cond", PROGRAM{return gj::cond(
-                 n > 0, [&] { return gj::sin(x * x[0]); }, [&] { return gj::exp(x[1]) + x; });
-}
-}
-, {"cond_on_data",
-   PROGRAM{return gj::cond(
-       x[{0, 0}] > 0.5, [&] { return gj::log(x - 0.5 * x[{0, 0}] + 1); }, [&] { return x; });
-}
-}
-, {"switch", PROGRAM{return gj::switch_(n, std::tuple([&] { return gj::exp(x) * x; },
-                                                      [&] { return gj::ones_like(x); },
-                                                      [&] { return gj::tanh(gj::sin(x)); }));
-}
-}
-, {"scan", PROGRAM{return recurrent(x, {});
-}
-}
-, {"reverse_scan", PROGRAM{return recurrent(x, {.reverse = true});
-}
-}
-, {"checkpoint_scan", PROGRAM{return recurrent(x, {.checkpoint = true});
-}
-}
-, {"checkpoint_reverse_scan", PROGRAM{return recurrent(x, {.reverse = true, .checkpoint = true});
-}
-}
-, {"scan_of_no_rows",
-   PROGRAM{auto step = [](Tensor c, Tensor row) { return Pair(gj::sin(c * row), c * row); };
-auto [last, all] = gj::scan(step, x[{slice(), 0}], x.T()[slice(gj::Size::dynamic(n))]);
-return last + gj::sum(all);
-}
-}
-, {"counter", PROGRAM{return gj::fori_loop(
-                  -1, n - 1, [&](Tensor i, Tensor y) { return gj::sin(y * x[i]) * (i + 2); }, x);
-}
-}
-, {"negative_count",
-   PROGRAM{return gj::fori_loop(1, n, [&](Tensor, Tensor y) { return gj::sin(y * x); }, x);
-}
-}
-, {"while_loop", PROGRAM{return repeat(n, [&](Tensor y) { return gj::sin(y * x) + x; }, x) * x;
-}
-}
-, {"while_on_data", PROGRAM{return gj::while_loop([](Tensor y) { return gj::sum(y) > 0.7; },
-                                                  [&](Tensor y) { return y * x; }, x);
-}
-}
-, {"checkpoint_while", PROGRAM{return repeat(2 * n, [&](Tensor y) { return gj::sin(y * x) + x; }, x,
-                                             {.checkpoint = true});
-}
-}
-, {"swapped_carries",
-   PROGRAM{auto [a, b] = gj::fori_loop(
-               0, n + 1, [](Tensor, Tensor a, Tensor b) { return Pair(b, a * b); },
-               Pair(x, gj::ones_like(x)));
-return a + 2 * b;
-}
-}
-, {"one_value_yielded_twice", PROGRAM{auto step = [](Tensor, Tensor a, Tensor b) {
-     Tensor next = gj::sin(a) * b;
-     return Pair(next, next);
-   };
-auto [a, b] = gj::fori_loop(0, n, step, Pair(x, x));
-return a * gj::exp(b);
-}
-}
-, {"carries_kept_and_overwritten", PROGRAM{auto step = [&](Tensor, Tensor kept, Tensor, Tensor y) {
-     return std::tuple(kept, x, gj::sin(y * kept));
-   };
-auto [a, b, c] = gj::fori_loop(0, n, step, std::tuple(x *x, gj::exp(x), x));
-return a * b + c;
-}
-}
-, {"fill_rows", PROGRAM{auto step = [&](Tensor i, Tensor rows) {
-     return rows.at[i + 1].set(gj::sin(rows[i]) * x[i]);
-   };
-return gj::fori_loop(0, n, step, x);
-}
-}
-, {"fill_rows_in_a_branch", PROGRAM{auto step = [&](Tensor i, Tensor rows) {
-     return gj::cond(
-         i != n, [&] { return rows.at[i].add(rows[i - 1] * rows[0]); }, [&] { return rows; });
-   };
-return gj::fori_loop(0, 3, step, x);
-}
-}
-, {"while_in_scan_in_cond", PROGRAM{auto step = [&](Tensor c, Tensor row) {
-     Tensor next = repeat(n, [&](Tensor y) { return gj::sin(y * row + c); }, c);
-     return Pair(next, next * c);
-   };
-return gj::cond(n < 2, [&] { return gj::scan(step, x[0], x).second; }, [&] { return x * x; });
-}
-}
-, {"inner_loop_grows", PROGRAM{auto step = [&](Tensor i, Tensor y) {
-     return gj::cond(
-         i == 1, [&] { return y * x; },
-         [&] { return repeat(i, [&](Tensor z) { return gj::cos(z * y); }, y); });
-   };
-return gj::fori_loop(0, n + 1, step, x);
-}
-}
-, {"growing_carry",
-   PROGRAM{return gj::sum(
-       repeat(n, [&](Tensor y) { return gj::concat({gj::sin(y), x * y[0]}); }, x), 0);
-}
-}
-, {"list", PROGRAM{auto step = [&](Tensor i, gj::TensorList list) {
-     Tensor next = gj::sin(list[-1] * list[0]);
-     return gj::cond(
-         i == 1, [&] { return list; }, [&] { return gj::TensorList(list).append(next); });
-   };
-Tensor rows = gj::fori_loop(0, 2 * n, step, gj::TensorList::unstack(x)).stack();
-return gj::sum(gj::cumsum(rows, 0), 0);
-}
-}
-, {"list_set_and_pop", PROGRAM{auto step = [&](Tensor i, gj::TensorList list) {
-     list.append(gj::cos(x[i])).append(x[1]);
-     Tensor last = list.pop();
-     return list.set(0, list[0] * last).append(last * list[-1]);
-   };
-return gj::sum(gj::fori_loop(0, n + 1, step, gj::TensorList()).stack(), 0);
-}
-}
-, {"lanes_with_loops", PROGRAM{auto lane = [&](Tensor row, Tensor trips) {
-     return repeat(trips, [&](Tensor y) { return gj::sin(y * row) + x[0]; }, row);
-   };
-return gj::vmap(lane)(x, gj::arange(x.size(0)) * n % 3);
-}
-}
-, {"lanes_with_branches", PROGRAM{Tensor large = gj::tile(x, {4, 1});
-auto lane = [&](Tensor y) {
-  return gj::cond(y > 0.5, [&] { return gj::sqrt(y - 0.5) * large; }, [&] { return y + large; });
-};
-return gj::vmap(lane)(x[1]);
-}
-}
-, {"remat", PROGRAM{auto inner = gj::remat([&](Tensor y) { return gj::tanh(y * x[n]); });
-return gj::remat([&](Tensor y) { return repeat(n, inner, y) * x; })(gj::sin(x));
-}
-}
-, {"custom_rule", PROGRAM{return repeat(
-                      n, [&](Tensor y) { return gj::sin(smoothSquare(y) + smoothSquare(x)); }, x);
-}
-, false
-}
-,
-}
-;
+    {"cond",
+     [](Tensor x, Tensor n) {
+       return gj::cond(n > 0, [&] { return gj::sin(x * x[0]); }, [&] { return gj::exp(x[1]) + x; });
+     }},
+    {"cond_on_data",
+     [](Tensor x, Tensor n) {
+       return gj::cond(
+           x[{0, 0}] > 0.5, [&] { return gj::log(x - 0.5 * x[{0, 0}] + 1); }, [&] { return x; });
+     }},
+    {"switch",
+     [](Tensor x, Tensor n) {
+       return gj::switch_(n, std::tuple([&] { return gj::exp(x) * x; },
+                                        [&] { return gj::ones_like(x); },
+                                        [&] { return gj::tanh(gj::sin(x)); }));
+     }},
+    {"scan", [](Tensor x, Tensor n) { return recurrent(x, {}); }},
+    {"reverse_scan", [](Tensor x, Tensor n) { return recurrent(x, {.reverse = true}); }},
+    {"checkpoint_scan", [](Tensor x, Tensor n) { return recurrent(x, {.checkpoint = true}); }},
+    {"checkpoint_reverse_scan",
+     [](Tensor x, Tensor n) { return recurrent(x, {.reverse = true, .checkpoint = true}); }},
+    {"scan_of_no_rows",
+     [](Tensor x, Tensor n) {
+       auto step = [](Tensor c, Tensor row) { return Pair(gj::sin(c * row), c * row); };
+       auto [last, all] = gj::scan(step, x[{slice(), 0}], x.T()[slice(gj::Size::dynamic(n))]);
+       return last + gj::sum(all);
+     }},
+    {"counter",
+     [](Tensor x, Tensor n) {
+       return gj::fori_loop(
+           -1, n - 1, [&](Tensor i, Tensor y) { return gj::sin(y * x[i]) * (i + 2); }, x);
+     }},
+    {"negative_count",
+     [](Tensor x, Tensor n) {
+       return gj::fori_loop(1, n, [&](Tensor, Tensor y) { return gj::sin(y * x); }, x);
+     }},
+    {"while_loop",
+     [](Tensor x, Tensor n) {
+       return repeat(n, [&](Tensor y) { return gj::sin(y * x) + x; }, x) * x;
+     }},
+    {"while_on_data",
+     [](Tensor x, Tensor n) {
+       return gj::while_loop([](Tensor y) { return gj::sum(y) > 0.7; },
+                             [&](Tensor y) { return y * x; }, x);
+     }},
+    {"checkpoint_while",
+     [](Tensor x, Tensor n) {
+       return repeat(2 * n, [&](Tensor y) { return gj::sin(y * x) + x; }, x, {.checkpoint = true});
+     }},
+    {"swapped_carries",
+     [](Tensor x, Tensor n) {
+       auto [a, b] = gj::fori_loop(
+           0, n + 1, [](Tensor, Tensor a, Tensor b) { return Pair(b, a * b); },
+           Pair(x, gj::ones_like(x)));
+       return a + 2 * b;
+     }},
+    {"one_value_yielded_twice",
+     [](Tensor x, Tensor n) {
+       auto step = [](Tensor, Tensor a, Tensor b) {
+         Tensor next = gj::sin(a) * b;
+         return Pair(next, next);
+       };
+       auto [a, b] = gj::fori_loop(0, n, step, Pair(x, x));
+       return a * gj::exp(b);
+     }},
+    {"carries_kept_and_overwritten",
+     [](Tensor x, Tensor n) {
+       auto step = [&](Tensor, Tensor kept, Tensor, Tensor y) {
+         return std::tuple(kept, x, gj::sin(y * kept));
+       };
+       auto [a, b, c] = gj::fori_loop(0, n, step, std::tuple(x * x, gj::exp(x), x));
+       return a * b + c;
+     }},
+    {"fill_rows",
+     [](Tensor x, Tensor n) {
+       auto step = [&](Tensor i, Tensor rows) {
+         return rows.at[i + 1].set(gj::sin(rows[i]) * x[i]);
+       };
+       return gj::fori_loop(0, n, step, x);
+     }},
+    {"fill_rows_in_a_branch",
+     [](Tensor x, Tensor n) {
+       auto step = [&](Tensor i, Tensor rows) {
+         return gj::cond(
+             i != n, [&] { return rows.at[i].add(rows[i - 1] * rows[0]); }, [&] { return rows; });
+       };
+       return gj::fori_loop(0, 3, step, x);
+     }},
+    {"while_in_scan_in_cond",
+     [](Tensor x, Tensor n) {
+       auto step = [&](Tensor c, Tensor row) {
+         Tensor next = repeat(n, [&](Tensor y) { return gj::sin(y * row + c); }, c);
+         return Pair(next, next * c);
+       };
+       return gj::cond(
+           n < 2, [&] { return gj::scan(step, x[0], x).second; }, [&] { return x * x; });
+     }},
+    {"inner_loop_grows",
+     [](Tensor x, Tensor n) {
+       auto step = [&](Tensor i, Tensor y) {
+         return gj::cond(
+             i == 1, [&] { return y * x; },
+             [&] { return repeat(i, [&](Tensor z) { return gj::cos(z * y); }, y); });
+       };
+       return gj::fori_loop(0, n + 1, step, x);
+     }},
+    {"growing_carry",
+     [](Tensor x, Tensor n) {
+       return gj::sum(
+           repeat(n, [&](Tensor y) { return gj::concat({gj::sin(y), x * y[0]}); }, x), 0);
+     }},
+    {"list",
+     [](Tensor x, Tensor n) {
+       auto step = [&](Tensor i, gj::TensorList list) {
+         Tensor next = gj::sin(list[-1] * list[0]);
+         return gj::cond(
+             i == 1, [&] { return list; }, [&] { return gj::TensorList(list).append(next); });
+       };
+       Tensor rows = gj::fori_loop(0, 2 * n, step, gj::TensorList::unstack(x)).stack();
+       return gj::sum(gj::cumsum(rows, 0), 0);
+     }},
+    {"list_set_and_pop",
+     [](Tensor x, Tensor n) {
+       auto step = [&](Tensor i, gj::TensorList list) {
+         list.append(gj::cos(x[i])).append(x[1]);
+         Tensor last = list.pop();
+         return list.set(0, list[0] * last).append(last * list[-1]);
+       };
+       return gj::sum(gj::fori_loop(0, n + 1, step, gj::TensorList()).stack(), 0);
+     }},
+    {"lanes_with_loops",
+     [](Tensor x, Tensor n) {
+       auto lane = [&](Tensor row, Tensor trips) {
+         return repeat(trips, [&](Tensor y) { return gj::sin(y * row) + x[0]; }, row);
+       };
+       return gj::vmap(lane)(x, gj::arange(x.size(0)) * n % 3);
+     }},
+    {"lanes_with_branches",
+     [](Tensor x, Tensor n) {
+       Tensor large = gj::tile(x, {4, 1});
+       auto lane = [&](Tensor y) {
+         return gj::cond(
+             y > 0.5, [&] { return gj::sqrt(y - 0.5) * large; }, [&] { return y + large; });
+       };
+       return gj::vmap(lane)(x[1]);
+     }},
+    {"remat",
+     [](Tensor x, Tensor n) {
+       auto inner = gj::remat([&](Tensor y) { return gj::tanh(y * x[n]); });
+       return gj::remat([&](Tensor y) { return repeat(n, inner, y) * x; })(gj::sin(x));
+     }},
+    {"custom_rule",
+     [](Tensor x, Tensor n) {
+       return repeat(n, [&](Tensor y) { return gj::sin(smoothSquare(y) + smoothSquare(x)); }, x);
+     },
+     false}};
 
 #undef PROGRAM
 

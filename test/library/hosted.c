@@ -23,13 +23,14 @@ static int64_t sum_of(const gj_handle *dataset) {
   return sum;
 }
 
-static void test_datasets(const char *lines) {
+static void test_datasets(const char *lines, const char *table) {
   int64_t square;
   gj_tensor integer = {NULL, NULL, 0, GJ_INT64};
   EXPECT(sum_of(gj_repeat(gj_generate(squares, &square, &integer, 1), 2, 0)) == 28);
   EXPECT(sum_of(gj_prefetch(gj_shuffle(gj_shard(gj_skip(gj_range(10), 2), 2, 1), 3, 0), 2)) == 24);
   EXPECT(sum_of(gj_take(gj_filter(gj_cache(gj_range(100)), reader, "is_odd"), 3)) == 9);
   EXPECT(sum_of(gj_skip_errors(gj_map(gj_text_lines(lines), reader, "score"))) == 2 * 'a' + 'b');
+  EXPECT(sum_of(gj_csv(table)) == 12);
 
   EXPECT(!gj_iterator(gj_batch(gj_map(gj_range(3), reader, "absent"), 2, 0)));
   EXPECT(strstr(gj_error(), "gj_map: reader has no entry `absent`"));
@@ -75,11 +76,23 @@ static void test_queue(void) {
   pthread_join(thread, NULL);
 }
 
+static void test_closed_queue(void) {
+  int64_t value = 7;
+  gj_tensor integer = {&value, NULL, 0, GJ_INT64}, part;
+  const gj_handle *queue = gj_queue(&integer, 1, 2), *element;
+  EXPECT(gj_queue_put(queue, &integer, 1) == GJ_OK && gj_queue_close(queue) == GJ_OK);
+  EXPECT(gj_next(queue, &part, 1, &element) == GJ_OK && *(int64_t *)part.data == 7);
+  gj_release(element);
+  EXPECT(gj_next(queue, &part, 1, &element) == GJ_END_OF_DATA);
+  gj_release(queue);
+}
+
 int main(int argc, char **argv) {
   REFUSED(reader, reader_create(&reader, NULL), GJ_UNSUPPORTED, "needs the runtime library");
-  EXPECT(argc == 2 && !reader && reader_create(&reader, gj_runtime_library()) == GJ_OK);
-  test_datasets(argv[1]);
+  EXPECT(argc == 3 && !reader && reader_create(&reader, gj_runtime_library()) == GJ_OK);
+  test_datasets(argv[1], argv[2]);
   test_queue();
+  test_closed_queue();
 
   const gj_handle *word = gj_string("no", 2), *answer;
   EXPECT(reader_opposite(reader, word, &answer) == GJ_OK);

@@ -137,9 +137,10 @@ def test_the_runtime_library_gives_pipelines_queues_and_strings() -> None:
     }
     gj.compile_library("libreader.so", entries)
     Path("lines.txt").write_text("a\nbad\nab\n")
+    Path("table.csv").write_text("n\n5\n7\n")
     runtime = [f"-I{BUILD}/runtime/include", f"-L{BUILD}/lib", f"-Wl,-rpath,{BUILD}/lib"]
     program = gcc("hosted", "-pedantic", "-lreader", *runtime, "-lgraphjit-runtime")
-    assert run(program, "lines.txt") == "done\n"
+    assert run(program, "lines.txt", "table.csv") == "done\n"
 
 
 def test_a_library_for_a_gpu_holds_its_ptx() -> None:
