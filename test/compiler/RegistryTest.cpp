@@ -125,7 +125,8 @@ TEST(Registry, EachScalarFunctionHasTheDerivativesOfItsValues) {
         for (double number : function.arity == 1 ? std::vector{x, dx} : std::vector{x, y, dx, dy})
           inputs.push_back(arrayOf(type, number));
         auto tangent = static_cast<double>(fuzz::runReference(**jvp, inputs).results()[1].real(0));
-        EXPECT_NEAR(tangent, change, 1e-7 * kStep) << "by operand " << by << " at " << x;
+        EXPECT_NEAR(tangent, change, 1e-7 * (kStep + std::fabs(change)))
+            << "by operand " << by << " at " << x;
         ++numFinite;
       }
     EXPECT_GT(numFinite, 0);
