@@ -151,7 +151,7 @@ TEST(Fork, FreesATraceAndATurnThatAnotherThreadHeld) {
   auto f = jit([&](Tensor x) { return pauseTrace(), x + 1; });
   Stuck tracer([&](auto stay) { pauseTrace = stay, f(1); });
   Variable count(asarray(1));
-  Stuck writer([&](auto stay) { jit([&] { count.assign(5), callback(stay, {}); })(); });
+  Stuck writer([&](auto stay) { jit([&] { callback(stay, {}), count.assign(5); })(); });
   EXPECT_TRUE(holdsInChild([&] {
     pauseTrace = [] {};
     count.assign_add(f(1));

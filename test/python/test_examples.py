@@ -20,6 +20,7 @@ ROOT = Path(__file__).parents[2]
         "docs/cuda.md",
         "docs/importing.md",
         "docs/saving.md",
+        "docs/threads.md",
         "docs/migrating.md",
     ],
 )

@@ -96,7 +96,7 @@ def test_a_variable_that_another_thread_is_assigning():
         gj.jit(lambda: count.assign_add(1))()
         assert count.item() == 3
 
-    with stuck(lambda stay: gj.jit(lambda: (count.assign(7), gj.callback(stay, None)))()):
+    with stuck(lambda stay: gj.jit(lambda: (gj.callback(stay, None), count.assign(7)))()):
         waiter = threading.Thread(target=count.assign_add, args=(10,))
         waiter.start()
         in_child(check)

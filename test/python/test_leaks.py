@@ -42,10 +42,6 @@ class Trainer:
             gj.callback(self.note, None, x)
         self.sgd.step([x])
 
-    @gj.jit
-    def scale(self, x):
-        return x * self.weight
-
 
 def test_a_cycle_through_a_callback_or_a_schedule_is_collected():
     def make():
@@ -73,15 +69,23 @@ def test_a_graph_or_a_dataset_made_in_a_trace_keeps_its_own_callbacks():
 
 
 def test_code_ends_with_an_argument_that_is_compared_by_identity():
+    class Scale(gj.nn.Module):
+        def __init__(self):
+            self.weight = gj.Variable(3.0)
+
+        @gj.jit
+        def forward(self, x):
+            return x * self.weight
+
     def make():
-        trainer = Trainer()
-        assert trainer.scale(2.0) == trainer.scale(2.0) == 2
-        return trainer
+        scale = Scale()
+        assert scale(2.0) == scale(2.0) == 6
+        return scale
 
     assert is_freed(make)
     before = code_mappings()
     assert is_freed(make) and is_freed(make)
-    assert (code_mappings(), Trainer.scale.compile_count) == (before, 3)
+    assert (code_mappings(), Scale.forward.compile_count) == (before, 3)
 
 
 def test_a_dropped_function_frees_its_code_and_what_it_captured():
