@@ -8,7 +8,8 @@ set(package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/graphjit)
 get_directory_property(tools DIRECTORY ${PROJECT_SOURCE_DIR}/tools BUILDSYSTEM_TARGETS)
 set(libraries graphjit graphjit-runtime)
 
-# The C interface of the runtime library only ever grows. Any minor release may change that of C++.
+# The C interface of the runtime library only ever grows. C++ keeps its source interface, but any
+# minor release may change the binary one.
 set_target_properties(graphjit-runtime PROPERTIES EXPORT_NAME runtime SOVERSION 1)
 set_target_properties(graphjit PROPERTIES
                       SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
@@ -33,7 +34,7 @@ graphjit_install_dependencies(${CMAKE_INSTALL_LIBDIR}/graphjit dependencies)
 
 install(EXPORT graphjit NAMESPACE graphjit:: FILE graphjitConfig.cmake DESTINATION ${package_dir})
 write_basic_package_version_file(${package}/graphjitConfigVersion.cmake
-                                 COMPATIBILITY SameMinorVersion)
+                                 COMPATIBILITY AnyNewerVersion)
 install(FILES ${package}/graphjitConfigVersion.cmake DESTINATION ${package_dir})
 
 file(RELATIVE_PATH lib_to_include ${CMAKE_INSTALL_FULL_LIBDIR} ${CMAKE_INSTALL_FULL_INCLUDEDIR})
