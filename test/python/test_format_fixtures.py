@@ -12,6 +12,11 @@ FOLDERS = sorted((ROOT / "test/fixtures/formats").iterdir(), key=lambda path: in
 MAKER = runpy.run_path(str(ROOT / "test/fixtures/make_format_fixtures.py"))
 
 each_version = pytest.mark.parametrize("folder", FOLDERS, ids=lambda path: path.name)
+each_file_of_ops = pytest.mark.parametrize(
+    "path",
+    [path for folder in FOLDERS for path in sorted(folder.glob("ops*.gjit"))],
+    ids=lambda path: f"{path.parent.name}-{path.stem}",
+)
 
 
 def test_the_version_that_is_written_has_a_fixture_for_every_op():
@@ -24,11 +29,13 @@ def test_a_folder_with_no_fixture_lacks_every_op(tmp_path):
     assert len(MAKER["missing_ops"](tmp_path)) > 90
 
 
-@pytest.mark.parametrize(
-    "path",
-    [path for folder in FOLDERS for path in sorted(folder.glob("ops*.gjit"))],
-    ids=lambda path: f"{path.parent.name}-{path.stem}",
-)
+@each_file_of_ops
+def test_the_text_of_each_op_means_what_it_did(path):
+    graph_opt = MAKER["graph_opt"]
+    assert graph_opt(text=path.with_suffix(".txt").read_text()) == graph_opt(path)
+
+
+@each_file_of_ops
 def test_each_op_computes_what_it_did(path):
     expected = gj.load_checkpoint(path.with_name(f"expected{path.stem[3:]}.safetensors"))
     for name, graph in gj.load(path).items():
