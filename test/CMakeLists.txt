@@ -13,9 +13,18 @@ if(TARGET python)
   get_directory_property(python DIRECTORY ${PROJECT_SOURCE_DIR}/python DEFINITION Python_EXECUTABLE)
   set(pytest ${simulated} PYTHONPATH=${PROJECT_BINARY_DIR}/python GRAPHJIT_VERIFY=1
              ${python_environment} ${python} -m pytest -q -p no:cacheprovider ${pytest_options})
-  graphjit_suite(python "python;cuda-sim;graph-compile;graph-run" ${pytest} ${python_tests})
+  graphjit_suite(python "python;cuda-sim;graph-compile;graph-opt;graph-run" ${pytest} ${python_tests})
   graphjit_suite(python-gpu "python;cuda-sim" ${pytest} --device=cuda:0
                  ${CMAKE_CURRENT_SOURCE_DIR}/python/test_ops.py)
+endif()
+
+if(TARGET python AND NOT GRAPHJIT_SANITIZE)
+  set(surface ${CMAKE_COMMAND} -E env PYTHONPATH=${PROJECT_BINARY_DIR}/python ${python} -B
+              ${CMAKE_CURRENT_SOURCE_DIR}/surface/check.py --build ${PROJECT_BINARY_DIR}
+              --llvm-tools ${LLVM_TOOLS_BINARY_DIR})
+  graphjit_suite(surface "python;graph-compile;graph-opt;graph-run" ${surface})
+  add_custom_target(accept-surface COMMAND ${surface} --accept USES_TERMINAL)
+  add_dependencies(accept-surface python graph-compile graph-opt graph-run)
 endif()
 
 add_subdirectory(cuda-sim)

@@ -23,7 +23,11 @@ class _Info:
 
     def default_dtypes(self, *, device: str | None = None) -> dict[str, DType]:
         integer = _core.dtype_of("int64")
-        return {"real floating": _core.dtype_of("float32"), "integral": integer, "indexing": integer}
+        return {
+            "real floating": _core.dtype_of("float32"),
+            "integral": integer,
+            "indexing": integer,
+        }
 
     def dtypes(self, *, device: str | None = None, kind: Any = None) -> dict[str, DType]:
         names = (name for name in _STANDARD_DTYPES if kind is None or ops.isdtype(name, kind))

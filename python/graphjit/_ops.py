@@ -6,7 +6,14 @@ from . import _core
 from ._core import Tensor, ops
 from .typing import TensorLike
 
-__all__ = ["UniqueAll", "UniqueCounts", "UniqueInverse", "unique_all", "unique_counts", "unique_inverse"]
+__all__ = [
+    "UniqueAll",
+    "UniqueCounts",
+    "UniqueInverse",
+    "unique_all",
+    "unique_counts",
+    "unique_inverse",
+]
 
 
 class UniqueAll(NamedTuple):

@@ -82,7 +82,9 @@ class Conv2d(_Layer):
         dtype: DTypeLike = "float32",
     ) -> None:
         options = stride, padding, dilation, groups, bias, dtype
-        self._native = _natives.layer("conv2d", in_channels, out_channels, kernel_size, rng, *options)
+        self._native = _natives.layer(
+            "conv2d", in_channels, out_channels, kernel_size, rng, *options
+        )
 
 
 class Embedding(_Layer):
