@@ -197,3 +197,15 @@ assert [bytes(record) for record in gj.data.tfrecords(sys.argv[1])] == [b"before
     command = [sys.executable, "-c", program, tmp_path / "records"]
     done = subprocess.run(command, capture_output=True, timeout=120)
     assert (done.returncode, done.stderr) == (0, b"")
+
+
+def test_tracing_imports_nothing_that_a_fork_could_interrupt(tmp_path):
+    (tmp_path / "program.py").write_text("""
+import sys
+import graphjit as gj
+
+before = set(sys.modules)
+repr(gj.jit(lambda x: x if x > 0 else -x)(1))
+assert set(sys.modules) == before
+""")
+    subprocess.run([sys.executable, tmp_path / "program.py"], check=True, timeout=120)

@@ -4,6 +4,7 @@ import os
 import subprocess
 import sys
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import graphjit as gj
@@ -90,7 +91,7 @@ def test_no_assignment_and_no_draw_is_lost():
             yield rng.bits().item()
             assert sum(gj.snapshot([up, down])) == 0
 
-    drawn = sum(together(lambda t: list(work(t))), [])
+    drawn = [bits for each in together(lambda t: list(work(t))) for bits in each]
     alone = gj.random.Generator(1)
     assert sorted(drawn) == sorted(alone.bits().item() for _ in drawn)
     assert up.item() == 20 * THREADS
@@ -101,7 +102,7 @@ def test_each_element_passes_once():
     queue = gj.data.Queue(gj.Spec([], gj.int64), 3)
     forward = gj.jit(lambda: queue.put(next(iterator)))
     taken = together(lambda t: [queue.get().item() if t % 2 else forward() for _ in range(50)])
-    assert sorted(sum(taken[1::2], [])) == list(range(1, 401))
+    assert sorted(x for each in taken[1::2] for x in each) == list(range(1, 401))
 
 
 def test_a_function_is_replaced_while_others_call_it():
@@ -179,3 +180,27 @@ def test_a_traced_branch_leaves_alone_what_another_thread_assigns(monkeypatch):
     server = Server()
     assert gj.jit(server.answer)(1.0) == -2
     assert (requests, server.scale, server.served) == (1, 3, 1)
+
+
+def test_sources_are_parsed_while_finalizers_let_other_threads_in(tmp_path):
+    class Garbage:
+        def __init__(self):
+            self.cycle = self
+
+        def __del__(self):
+            time.sleep(0.02)
+
+    def work(t):
+        path = tmp_path / f"source{t}.py"
+        path.write_text(f"f = lambda x: x + {t} if x > 0 else x\n" + "padding = [1, 2]\n" * 300)
+        names = {}
+        exec(compile(path.read_text(), path, "exec"), names)
+        f = gj.jit(names["f"], interpret=True)
+
+        def call_at(depth):
+            Garbage()
+            return call_at(depth - 1) if depth else f(1).item()
+
+        return call_at(t)
+
+    assert together(work) == list(range(1, THREADS + 1))

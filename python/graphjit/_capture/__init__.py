@@ -8,6 +8,8 @@ what state changed (`reach`, `places`), and pass that state through the node (`l
 The rule throughout is to give Python's result or raise. docs/control-flow.md is the user's view.
 """
 
+# Not left to its first use: the child of a fork cannot finish another thread's import.
+from . import runtime as runtime
 from .entry import capture
 from .guards import Guards
 from .modes import note_mode_read, note_mode_write, refuse_in_node

@@ -140,7 +140,7 @@ class Reach:
                 self._follow_attributes(*owner)
 
     def could_change(self, place: Place, before: Any) -> bool:
-        """Whether the code could be why `place` no longer holds `before`, or only another thread."""
+        """Whether the code could be why `place` no longer holds `before`."""
         namespace = id(place.owner)
         if self._stores_indirectly or namespace not in self._plain or namespace in self.objects:
             return True

@@ -137,7 +137,7 @@ class _BlockRewriter(_SimpleRewriter):
     ) -> ast.FunctionDef:
         """A function named after `role`, of statements that are rewritten already."""
         stored = {name for name in syntax.stored_names(body) if not name.startswith(RUNTIME)}
-        closure = ast.parse(f"def {RUNTIME}_{role}({', '.join(parameters)}): pass").body[0]
+        closure = syntax.parse(f"def {RUNTIME}_{role}({', '.join(parameters)}): pass").body[0]
         assert isinstance(closure, ast.FunctionDef)
         closure.body = [*self._declarations(origin, stored), *(body or [at(origin, ast.Pass())])]
         return at(origin, closure)

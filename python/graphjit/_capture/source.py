@@ -12,7 +12,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from types import CodeType
 
-from .syntax import Function
+from .syntax import Function, parse
 
 _NAME = "_gj_function"
 _JUMPS = {*dis.hasjrel, *dis.hasjabs}
@@ -29,7 +29,7 @@ class Definition:
 
     def compile(self, like: CodeType, extra_free_names: Sequence[str] = ()) -> CodeType:
         """The code of `node`, with the file and the free variables of `like`."""
-        module = ast.parse(f"def _({', '.join([*like.co_freevars, *extra_free_names])}): pass")
+        module = parse(f"def _({', '.join([*like.co_freevars, *extra_free_names])}): pass")
         scope = module.body[0]
         assert isinstance(scope, ast.FunctionDef)
         if isinstance(self.node, ast.Lambda):
@@ -39,7 +39,7 @@ class Definition:
             self.node.name = _NAME
             scope.body = [self.node]
         if self.class_name:
-            module = ast.parse(f"class {self.class_name}: pass")
+            module = parse(f"class {self.class_name}: pass")
             assert isinstance(module.body[0], ast.ClassDef)
             module.body[0].body = [scope]
         flags = like.co_flags & __future__.annotations.compiler_flag
@@ -91,7 +91,7 @@ def _definitions(node: ast.AST, class_name: str | None) -> Iterator[tuple[int, D
 @functools.lru_cache(maxsize=32)
 def _parse(text: str) -> list[tuple[int, Definition]]:
     try:
-        return list(_definitions(ast.parse(text), None))
+        return list(_definitions(parse(text), None))
     except (SyntaxError, ValueError):
         return []
 

@@ -16,6 +16,16 @@ RUNTIME = "_gj"
 FRAME = "_gj_frame"
 
 
+def parse(text: str) -> ast.Module:
+    """Some releases of Python fail if another thread parses while a finalizer interrupts this."""
+    while True:
+        try:
+            return ast.parse(text)
+        except SystemError as error:
+            if "recursion depth mismatch" not in str(error):
+                raise
+
+
 def walk_scope(nodes: Iterable[ast.AST]) -> Iterator[ast.AST]:
     """Like `ast.walk`, but skips the bodies of inner scopes and the targets of comprehensions."""
     pending = list(nodes)
