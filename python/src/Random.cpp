@@ -3,6 +3,16 @@
 #include "python/src/Define.h"
 
 namespace graphjit::python {
+namespace {
+
+using OptionalShape = std::optional<Shape>;
+
+/// NumPy calls the shape of a draw its size.
+Shape shapeOrSize(const OptionalShape &shape, const OptionalShape &size) {
+  return either(shape, size, "shape or size").value_or(Shape());
+}
+
+} // namespace
 
 void bindRandom(nb::module_ &module) {
   using random::Generator;
@@ -34,23 +44,23 @@ void bindRandom(nb::module_ &module) {
   };
   draw(
       "uniform",
-      [](const Generator &self, const Shape &shape, const Tensor &low, const Tensor &high,
-         DType dtype) { return self.uniform(shape, {low, high, dtype}); },
-      "shape"_a = nb::tuple(), nb::kw_only(), "low"_a = 0, "high"_a = 1, "dtype"_a = "float32",
-      "Floats in `[low, high)`.");
+      [](const Generator &self, const OptionalShape &shape, const OptionalShape &size,
+         const Tensor &low, const Tensor &high,
+         DType dtype) { return self.uniform(shapeOrSize(shape, size), {low, high, dtype}); },
+      "shape"_a = nb::none(), nb::kw_only(), "size"_a = nb::none(), "low"_a = 0, "high"_a = 1,
+      "dtype"_a = "float32", "Floats in `[low, high)`.");
   draw(
       "normal",
-      [](const Generator &self, const Shape &shape, const Tensor &mean, const Tensor &stddev,
-         DType dtype) { return self.normal(shape, {mean, stddev, dtype}); },
-      "shape"_a = nb::tuple(), nb::kw_only(), "mean"_a = 0, "stddev"_a = 1, "dtype"_a = "float32",
-      "Normally distributed floats.");
+      [](const Generator &self, const OptionalShape &shape, const OptionalShape &size,
+         const Tensor &mean, const Tensor &stddev,
+         DType dtype) { return self.normal(shapeOrSize(shape, size), {mean, stddev, dtype}); },
+      "shape"_a = nb::none(), nb::kw_only(), "size"_a = nb::none(), "mean"_a = 0, "stddev"_a = 1,
+      "dtype"_a = "float32", "Normally distributed floats.");
   draw(
       "integers",
       [](const Generator &self, const Tensor &low, const OptionalTensor &high,
-         const std::optional<Shape> &shape, const std::optional<Shape> &size, DType dtype,
-         bool endpoint) {
-        return self.integers(high ? low : Tensor(0), high.value_or(low),
-                             either(shape, size, "shape or size").value_or(Shape()),
+         const OptionalShape &shape, const OptionalShape &size, DType dtype, bool endpoint) {
+        return self.integers(high ? low : Tensor(0), high.value_or(low), shapeOrSize(shape, size),
                              {dtype, endpoint});
       },
       "low"_a, "high"_a = nb::none(), "shape"_a = nb::none(), nb::kw_only(), "size"_a = nb::none(),
@@ -65,10 +75,19 @@ void bindRandom(nb::module_ &module) {
       "Booleans that are true with probability `p`, by default in its shape.");
   draw(
       "categorical",
-      [](const Generator &self, const Tensor &logits, int64_t axis,
-         const std::optional<Shape> &shape) { return self.categorical(logits, {axis, shape}); },
+      [](const Generator &self, const Tensor &logits, int64_t axis, const OptionalShape &shape) {
+        return self.categorical(logits, {axis, shape});
+      },
       "logits"_a, nb::kw_only(), "axis"_a = -1, "shape"_a = nb::none(),
       "Indices drawn with the probabilities `softmax(logits)`.");
+  draw(
+      "choice",
+      [](const Generator &self, const Tensor &x, const OptionalShape &shape,
+         const OptionalShape &size, bool replace, const OptionalTensor &p) {
+        return self.choice(x, shapeOrSize(shape, size), {replace, orEmpty(p)});
+      },
+      "x"_a, "shape"_a = nb::none(), nb::kw_only(), "size"_a = nb::none(), "replace"_a = true,
+      "p"_a = nb::none(), "Rows of `x`, or integers below it, drawn with the weights `p`.");
   method(
       type, "permutation",
       [](const Generator &self, nb::handle value) {

@@ -63,6 +63,13 @@ void bindSorting(nb::module_ &ops) {
       "x"_a, "k"_a, "axis"_a = -1, nb::kw_only(), "largest"_a = true,
       "The `k` greatest elements along an axis, greatest first, and their indices.");
   def(
+      ops, "quantile",
+      [](const Tensor &x, const Tensor &q, const OptionalAxes &axis, bool keepdims) {
+        return quantile(x, q, orAll(axis), keepdims);
+      },
+      "x"_a, "q"_a, "axis"_a = nb::none(), nb::kw_only(), "keepdims"_a = false,
+      "The value that the share `q` of the elements lies below. The axes of `q` come first.");
+  def(
       ops, "searchsorted",
       [](const Tensor &sorted, const Tensor &values, const std::string &side,
          const OptionalTensor &sorter) {
@@ -98,6 +105,13 @@ void bindReductions(nb::module_ &ops) {
         },
         "x"_a, "axis"_a = nb::none(), "dtype"_a = nb::none(), nb::kw_only(), "keepdims"_a = false,
         row.doc);
+  def(
+      ops, "average",
+      [](const Tensor &x, const OptionalAxes &axis, const OptionalTensor &weights, bool keepdims) {
+        return average(x, {.axis = orAll(axis), .weights = orEmpty(weights), .keepdims = keepdims});
+      },
+      "x"_a, "axis"_a = nb::none(), "weights"_a = nb::none(), nb::kw_only(), "keepdims"_a = false,
+      "The mean under `weights`, which have the shape of `x` or of the reduced axes.");
   for (const auto &row : kSpreads)
     def(
         ops, row.name,

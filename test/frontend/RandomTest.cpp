@@ -99,5 +99,38 @@ TEST(Random, Choices) {
   EXPECT_TRUE(all(sort(rows, 0) == arange(20).reshape({10, 2})) && all(diff(rows) == 1));
 }
 
+TEST(Random, CategoricalIsAlikeForOneDistributionAndForMany) {
+  Generator rng(19);
+  std::vector<double> odds{0.2, 0, 0.8};
+  Tensor rows = broadcast_to(log(asarray(odds)), {kDraws, 3});
+  EXPECT_THAT(frequencies(rng.categorical(rows), 3), Pointwise(DoubleNear(0.02), odds));
+  EXPECT_TRUE(all(rng.categorical(asarray({0.0, inf, 0.0}), {.shape = Shape{9}}) == 1));
+  // With noise for each class in each draw, this would be 10^12 numbers.
+  Tensor many = rng.categorical(zeros({1'000'000}), {.shape = Shape{1'000'000}});
+  EXPECT_NEAR(mean(many).item<double>(), 500'000, 1'500);
+}
+
+TEST(Random, Choice) {
+  Generator rng(23);
+  Tensor p = asarray({0, 1, 0, 3, 0});
+  EXPECT_THAT(frequencies(rng.choice(5, {kDraws}, {.p = p}), 5),
+              Pointwise(DoubleNear(0.022), {0.0, 0.25, 0.0, 0.75, 0.0}));
+  EXPECT_THAT(frequencies(rng.choice(4, {kDraws}), 4), testing::Each(DoubleNear(0.25, 0.022)));
+  EXPECT_EQ(rng.choice(ones({5, 2}), {3, 4}).shape(), Shape({3, 4, 2}));
+  EXPECT_EQ(unique(rng.choice(100, {9, 10}, {.replace = false})).size(), 90);
+
+  auto both = [&](Tensor) { return rng.choice(5, {2}, {.replace = false, .p = p}); };
+  Tensor pairs = vmap(both)(arange(kDraws));
+  EXPECT_TRUE(all(sort(pairs) == asarray({1, 3})));
+  EXPECT_NEAR(mean(pairs[{slice(), 0}] == 3).item<double>(), 0.75, 0.022);
+
+  EXPECT_THROW(rng.choice(0), ValueError);
+  EXPECT_THROW(rng.choice(3, {4}, {.replace = false}), ValueError);
+  EXPECT_THROW(rng.choice(5, {3}, {.replace = false, .p = p}), ValueError);
+  EXPECT_THROW(rng.choice(4, {}, {.p = p}), ValueError);
+  for (double weight : {-1.0, 0.0, inf, nan})
+    EXPECT_THROW(rng.choice(2, {}, {.p = asarray({0.0, weight})}), ValueError) << weight;
+}
+
 } // namespace
 } // namespace graphjit::test

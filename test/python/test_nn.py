@@ -99,10 +99,14 @@ def test_draws_follow_their_arguments() -> None:
             rng.bernoulli(0.1, 500),
             rng.categorical(gj.asarray([-99.0, 0.0]), shape=(500,)),
             rng.permutation(500),
+            rng.normal(size=5000),
+            rng.choice([1.0, 5.0, 7.0], size=5000, p=[3, 0, 1]),
+            rng.choice(6, (2, 3), replace=False),
         )
 
     first = [np.asarray(x) for x in draw(1)]
-    assert [x.mean() for x in first] == pytest.approx([2.5, 5, 1, 0.1, 1, 249.5], abs=0.1)
+    means = [2.5, 5, 1, 0.1, 1, 249.5, 0, 2.5, 2.5]
+    assert [x.mean() for x in first] == pytest.approx(means, abs=0.1)
     np.testing.assert_array_equal(first[0], draw(1)[0])
     assert not np.array_equal(first[0], draw(2)[0])
 

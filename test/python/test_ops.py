@@ -72,6 +72,10 @@ CASES = {
     "reductions": [
         *each("sum prod mean var std max min amax amin", "(x)", "(t, axis=(0, 2), keepdims=True)"),
         *each("argmax argmin median", "(x)", "(x, 1, keepdims=True)"),
+        *each("average", "(x)", "(x, weights=u)", "(x, 1, u[0], keepdims=True)"),
+        "xp.average(t, axis=(2, 1), weights=u.T), xp.average(i, axis=0, weights=u[:, 0]) > 0",
+        *each("quantile", "(x, 0.3)", "(t, u[:2], axis=(0, 2), keepdims=True)", "(x, u[0], 1)"),
+        "xp.quantile(v, 0.0), xp.quantile(v, 1.0), xp.quantile(odd[4:], 0.0)",
         *each("all any count_nonzero", "(i > 0)", "(i > 0, axis=0)"),
         *each("var std", "(x, axis=0, ddof=1)", "(x, correction=1)"),
         *each("cumsum cumprod", "(x)", "(x, axis=1, dtype=xp.float64)"),

@@ -111,6 +111,23 @@ Tensor mean(const Tensor &x, const SumOptions &options, Location where) {
   return (total / countOf(x, options.axis)).astype(dtype);
 }
 
+Tensor average(const Tensor &x, const AverageOptions &options, Location where) {
+  OpScope scope("average", where);
+  if (!options.weights.has_value())
+    return mean(x, options.axis, options.keepdims);
+  auto [values, weights] = unifyAsFloats(x, options.weights);
+  Ints axes = normalizeAxes(options.axis, x.ndim());
+  if (weights.ndim() != x.ndim()) {
+    if (weights.ndim() != std::ssize(axes))
+      fail<ValueError>("weights of the shape ", weights.shape(), " fit neither the shape ",
+                       x.shape(), " nor its reduced axes; name the axis that they lie along");
+    weights = moveaxis(withRank(weights, x.ndim()), axisRange(-std::ssize(axes), 0), axes);
+  }
+  weights = broadcast_to(asWideFloat(weights), x.shape());
+  Tensor total = reduce(Reduction::Sum, values * weights, options);
+  return (total / reduce(Reduction::Sum, weights, options)).astype(values.dtype());
+}
+
 Tensor var(const Tensor &x, const VarianceOptions &options, Location where) {
   OpScope scope("var", where);
   return wideVariance(x, options).astype(floatFor(x.dtype()));

@@ -57,6 +57,17 @@ Tensor selectFirst(const Tensor &x, const Size &k, bool descending) {
   return lowBits - (moveaxis(found, 0, -1) & lowBits);
 }
 
+/// `x` with `axes` merged into a first axis, along which it is sorted.
+Tensor sortedOver(const Tensor &x, const Ints &axes) {
+  requireSizes(sizeOfAxes(x, axes), Comparison::Ge, 1,
+               "the reduced axes hold {} elements, and need at least {}");
+  int64_t merged = std::ssize(axes);
+  Tensor wide = asWideFloat(x);
+  if (merged == 0)
+    return expand_dims(wide, 0);
+  return sort(flatten(moveaxis(wide, axes, axisRange(0, merged)), 0, merged - 1), 0);
+}
+
 UniqueAll findUnique(const Tensor &x, bool mergesNaNs) {
   Tensor flat = ravel(x);
   Tensor order = argsort(flat);
@@ -106,17 +117,31 @@ std::pair<Tensor, Tensor> top_k(const Tensor &x, const Size &k, const TopKOption
 Tensor median(const Tensor &x, const ReduceOptions &options, Location location) {
   OpScope scope("median", location);
   Ints axes = sortedAxes(options.axis, x.ndim());
-  if (axes.empty())
-    return asFloat(x);
-  Size count = sizeOfAxes(x, axes);
-  requireSizes(count, Comparison::Ge, 1, "the reduced axes hold {} elements, and need at least {}");
-  int64_t merged = std::ssize(axes);
-  Tensor sorted =
-      sort(flatten(moveaxis(asWideFloat(x), axes, axisRange(0, merged)), 0, merged - 1), 0);
+  Tensor sorted = sortedOver(x, axes);
+  Size count = sorted.size(0);
   Tensor low = sorted[(count - 1) / 2];
   Tensor high = sorted[count / 2];
   Tensor middle = where(isinf(low + high), low / 2 + high / 2, (low + high) / 2);
   Tensor result = where(isnan(sorted[-1]), nan, middle).astype(floatFor(x.dtype()));
+  return options.keepdims ? insertAxes(result, axes) : result;
+}
+
+Tensor quantile(const Tensor &x, const Tensor &q, const ReduceOptions &options, Location location) {
+  OpScope scope("quantile", location);
+  Ints axes = sortedAxes(options.axis, x.ndim());
+  Tensor sorted = sortedOver(x, axes);
+  prim::check(prim::Fault::Value, all((q >= 0) & (q <= 1)), "q is {}, and must be from 0 to 1",
+              {q});
+  Tensor place = q.astype(float64) * (sorted.size(0) - 1);
+  Tensor low = sorted[floor(place).astype(int64)];
+  Tensor high = sorted[ceil(place).astype(int64)];
+  Tensor share =
+      insertAxes((place - floor(place)).astype(low.dtype()), axisRange(q.ndim(), low.ndim()));
+  // This form neither overflows nor subtracts one infinity from another.
+  Tensor between = where(low == high, low, low * (1 - share) + high * share);
+  Tensor result = where(isnan(sorted[-1]), nan, between).astype(floatFor(x.dtype()));
+  for (int64_t &axis : axes)
+    axis += q.ndim();
   return options.keepdims ? insertAxes(result, axes) : result;
 }
 

@@ -60,6 +60,45 @@ bool isKnown(const Tensor &x, int64_t value) {
   return x.ndim() == 0 && !is_floating(x.dtype()) && prim::knownInteger(x) == value;
 }
 
+/// The place of the greatest of `scores + gumbelNoise(...)` is a draw from `softmax(scores)`.
+Tensor gumbelNoise(const Generator &rng, const Tensor &scores) {
+  // The fractions are strictly between 0 and 1.
+  DType dtype = scores.dtype();
+  int count = precisionOf(dtype) - 1;
+  return -log(-log(fraction(rng.bits(scores.shape()), count, dtype) + std::ldexp(0.5, -count)));
+}
+
+/// Indices of the vector `weights`, drawn in proportion to them, each at the cost of one search.
+Tensor drawByWeight(const Generator &rng, const Tensor &weights, const Shape &shape) {
+  // In float32, a long sum would absorb the small weights.
+  Tensor ends = cumsum(weights.astype(float64));
+  return searchsorted(ends, rng.uniform(shape, {.dtype = float64}) * ends[-1], {.side = "right"});
+}
+
+Tensor drawIndices(const Generator &rng, const Size &count, const Shape &shape,
+                   const ChoiceOptions &options) {
+  const Tensor &p = options.p;
+  Size draws = shape.product();
+  requireSizes(count, prim::Comparison::Ge, 1, "there are {} rows, and it needs at least {}");
+  if (p.has_value()) {
+    if (p.ndim() != 1)
+      fail<ValueError>("p must be a vector, not ", prim::describe(p), "; see categorical");
+    requireSizes(p.size(0), prim::Comparison::Eq, count, "p has {} weights for {} rows");
+    prim::check(prim::Fault::Value, all(p >= 0) & any(p > 0) & isfinite(sum(p.astype(float64))),
+                "the weights in p must be finite, not negative, and not all zero");
+  }
+  if (options.replace)
+    return p.has_value() ? drawByWeight(rng, p, shape) : rng.integers(0, count, shape);
+
+  Size candidates = p.has_value() ? Size::dynamic(count_nonzero(p)) : count;
+  requireSizes(draws, prim::Comparison::Le, candidates,
+               "cannot draw {} distinct rows of {}; draw fewer, or set replace");
+  if (!p.has_value())
+    return prim::reshape(prim::sliceAxis(rng.permutation(count), 0, 0, draws), shape);
+  Tensor scores = log(asWideFloat(p));
+  return prim::reshape(top_k(scores + gumbelNoise(rng, scores), draws).second, shape);
+}
+
 } // namespace
 
 Generator::Generator(uint64_t seed, Location where)
@@ -146,20 +185,29 @@ Tensor Generator::bernoulli(const Tensor &p, const Shape &shape, Location where)
 }
 
 Tensor Generator::categorical(const Tensor &logits, const CategoricalOptions &options,
-                              Location where) const {
-  OpScope scope("categorical", where);
+                              Location location) const {
+  OpScope scope("categorical", location);
   Tensor scores = moveaxis(asWideFloat(logits), options.axis, -1);
   // Large logits would absorb the noise.
   scores -= max(scores, -1, true);
+  // Noise for each class in each draw would make resampling n particles cost n * n.
+  if (options.shape && scores.ndim() == 1)
+    return where(any(isnan(scores)), argmax(scores),
+                 drawByWeight(*this, exp(scores), *options.shape));
   if (options.shape) {
     Shape shape = *options.shape;
     shape.push_back(scores.size(-1));
     scores = broadcast_to(scores, shape);
   }
-  // Gumbel noise, from fractions strictly between 0 and 1.
-  int count = precisionOf(scores.dtype()) - 1;
-  Tensor unit = fraction(bits(scores.shape()), count, scores.dtype()) + std::ldexp(0.5, -count);
-  return argmax(scores - log(-log(unit)), -1);
+  return argmax(scores + gumbelNoise(*this, scores), -1);
+}
+
+Tensor Generator::choice(const Tensor &x, const Shape &shape, const ChoiceOptions &options,
+                         Location where) const {
+  OpScope scope("choice", where);
+  if (x.ndim() == 0)
+    return drawIndices(*this, Size::dynamic(x), shape, options);
+  return x[drawIndices(*this, x.size(0), shape, options)];
 }
 
 Tensor Generator::permutation(const Size &count, Location where) const {
