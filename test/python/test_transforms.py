@@ -107,3 +107,28 @@ def test_print_and_callback_happen_in_order(capsys: pytest.CaptureFixture[str]) 
 
     assert [f(gj.asarray(x)) for x in (1.0, 2.0)] == [3, 5]
     assert capsys.readouterr().out == "before 1.0\nhost 1.0\ndone\nbefore 2.0\nhost 2.0\ndone\n"
+
+
+def test_lanes_draw_the_same_however_a_loop_is_written() -> None:
+    def captured_while(rng: Any, n: Any) -> Any:
+        i, total = 0, 0.0
+        while i < n:
+            i, total = i + 1, total + rng.uniform()
+        return total + rng.uniform()
+
+    def captured_for(rng: Any, n: Any) -> Any:
+        total = 0.0
+        for i in gj.range(9):
+            if i == n:
+                break
+            total += rng.uniform()
+        return total + rng.uniform()
+
+    def explicit(rng: Any, n: Any) -> Any:
+        return gj.fori_loop(0, n, lambda _, total: total + rng.uniform(), 0.0) + rng.uniform()
+
+    first, *others = [
+        gj.vmap(f, (None, 0))(gj.random.Generator(0), gj.arange(4)).tolist()
+        for f in (explicit, captured_while, captured_for)
+    ]
+    assert others == [first, first]

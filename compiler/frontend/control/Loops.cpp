@@ -145,7 +145,16 @@ std::vector<Tensor> traceLoop(Trace &trace, const Loop &loop, const Tree &init, 
 Scanned runLoop(const Loop &loop, const Tree &init) {
   checkLeaves(init);
   Tree rows;
-  std::vector<Tensor> all = stage([&](Trace &trace) { return traceLoop(trace, loop, init, rows); });
+  std::vector<Tensor> all = stage([&](Trace &trace) {
+    // Python's capture finds the carries by giving up attempts, which must not change the draws.
+    int64_t draws = trace.draws;
+    try {
+      return traceLoop(trace, loop, init, rows);
+    } catch (...) {
+      trace.draws = draws;
+      throw;
+    }
+  });
   return {withLeaves(init, ArrayRef(all).take_front(init.leaves.size())),
           withLeaves(rows, ArrayRef(all).drop_front(init.leaves.size()))};
 }
