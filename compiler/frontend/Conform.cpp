@@ -181,7 +181,7 @@ void checkLeaves(const flat::Tree &tree) {
 Tensor truthOf(const Tensor &x) {
   if (!canBeEqual(implOf(x).dims(), Dims(x.ndim(), 1)))
     throw ValueError("the condition " + prim::describe(x) +
-                     " has no single truth value; use gj::any, gj::all or gj::where");
+                     " has no single truth value; reduce it with any or all, or use where");
   Tensor truth = prim::convert(x, bool_);
   return x.ndim() == 0 ? truth : prim::reshape(truth, {});
 }

@@ -240,7 +240,8 @@ Program Trace::finish(ArrayRef<Tensor> results) {
   for (const auto &[variable, where] : locals)
     if (VariableState::handles(variable) > 2)
       throw TypeError(formatv("the Variable made at {0} outlives the trace, but each call would "
-                              "set it anew; make it beforehand, or inside a gj::EagerScope",
+                              "set it anew; make it before the call, as in a constructor, or in "
+                              "C++ inside a gj::EagerScope",
                               where.str()));
   throwOnFailure(context(), [&] { return mlir::verify(program.module.get()); });
   return std::move(program);

@@ -15,7 +15,15 @@ from .typing import TensorLike
 
 __all__ = ["cond", "fori_loop", "range", "scan", "switch", "while_loop"]
 
-_CHANGES = "the carry changes its structure"
+
+def _traceable(f: Callable[..., Any], op: str) -> Callable[..., Any]:
+    _errors.require_function(f, op)
+    return capture(f)
+
+
+def _next_carry(carry: Tree, value: Any, op: str) -> list[Any]:
+    problem = f"{op}: the body must return the next carry, with the structure of `init`"
+    return carry._replace(root="carry").match(value, problem).leaves
 
 
 def range(*bounds: TensorLike) -> Iterable[Any]:
@@ -35,10 +43,10 @@ def while_loop(
     With `checkpoint`, the gradient keeps the carries of some trips only, and recomputes the rest.
     """
     carry = Tree.of(init, "init")
-    holds, step = capture(cond), capture(body)
+    holds, step = _traceable(cond, "while_loop"), _traceable(body, "while_loop")
     last = _core.flat_while(
         lambda leaves: holds(carry.build(leaves)),
-        lambda leaves: carry.match(step(carry.build(leaves)), _CHANGES).leaves,
+        lambda leaves: _next_carry(carry, step(carry.build(leaves)), "while_loop"),
         *carry.flat,
         checkpoint,
     )
@@ -55,10 +63,10 @@ def fori_loop(
 ) -> Any:
     """`for i in range(lo, hi): carry = body(i, carry)`. It is never unrolled."""
     carry = Tree.of(init, "init")
-    step = capture(body)
+    step = _traceable(body, "fori_loop")
     last = _core.flat_fori(
         hi,
-        lambda i, leaves: carry.match(step(i, carry.build(leaves)), _CHANGES).leaves,
+        lambda i, leaves: _next_carry(carry, step(i, carry.build(leaves)), "fori_loop"),
         *carry.flat,
         start=lo,
         checkpoint=checkpoint,
@@ -80,16 +88,18 @@ def scan(
     `length` is the number of trips, which is needed if `xs` holds no tensor.
     """
     carry, rows = Tree.of(init, "init"), Tree.of(xs, "xs")
-    step = capture(f)
+    step = _traceable(f, "scan")
     outputs: list[Tree] = []
 
     def trip(leaves: list[Tensor], row: list[Tensor]) -> object:
         pair = step(carry.build(leaves), rows.build(row))
         if not isinstance(pair, tuple | list) or len(pair) != 2:
-            message = "the function must return a pair of the carry and an output, or None"
+            message = (
+                "the function must return a pair of the carry and an output, which may be None"
+            )
             raise _errors.located(_errors.TypeError, "scan", message)
         outputs.append(Tree.of(pair[1], "ys"))
-        return carry.match(pair[0], _CHANGES).flat, outputs[-1].flat
+        return (_next_carry(carry, pair[0], "scan"), carry.names), outputs[-1].flat
 
     last, stacked = _core.flat_scan(trip, carry.flat, rows.flat, reverse, checkpoint, length)
     return carry.build(last), outputs[-1].build(stacked)
@@ -98,17 +108,21 @@ def scan(
 class _Branches:
     """Traces one of several functions, and holds each to the structure of the first."""
 
-    def __init__(self, functions: Iterable[Callable[..., Any]], operands: tuple[Any, ...]) -> None:
-        self.functions = list(functions)
+    def __init__(
+        self, op: str, functions: Iterable[Callable[..., Any]], operands: tuple[Any, ...]
+    ) -> None:
+        self.op = op
+        self.functions = [_traceable(f, op) for f in functions]
         self.operands = Tree.of(operands, "operands", _core.Role.ARGUMENT)
         self.results: list[Tree] = []
 
     def trace(self, arm: int) -> object:
         # Each gets containers of its own, so that none sees what another does to them.
         operands = self.operands.build([_core.as_tensor(x) for x in self.operands.leaves])
-        value = capture(self.functions[arm])(*operands)
+        value = self.functions[arm](*operands)
         if self.results:
-            self.results.append(self.results[0].match(value, "the branches differ in structure"))
+            problem = f"{self.op}: the branches differ in structure"
+            self.results.append(self.results[0].match(value, problem))
         else:
             self.results.append(Tree.of(value, "result"))
         return self.results[-1].flat
@@ -118,13 +132,13 @@ def cond(
     pred: TensorLike, if_true: Callable[..., Any], if_false: Callable[..., Any], *operands: Any
 ) -> Any:
     """`if_true(*operands) if pred else if_false(*operands)`. Only the branch taken runs."""
-    branches = _Branches((if_true, if_false), operands)
+    branches = _Branches("cond", (if_true, if_false), operands)
     leaves = _core.flat_cond(pred, branches.trace, lambda arm: branches.results[arm].flat)
     return branches.results[0].build(leaves)
 
 
 def switch(index: TensorLike, branches: Iterable[Callable[..., Any]], *operands: Any) -> Any:
     """`branches[index](*operands)`, with `index` clamped to the branches there are."""
-    arms = _Branches(branches, operands)
+    arms = _Branches("switch", branches, operands)
     leaves = _core.flat_switch(index, len(arms.functions), arms.trace)
     return arms.results[0].build(leaves)

@@ -63,6 +63,12 @@ def located(kind: type[_E], op: str, message: str) -> _E:
     return kind(f"{file}:{line}: {op}: {message}" if file else f"{op}: {message}")
 
 
+def require_function(f: object, op: str) -> None:
+    if not callable(f):
+        message = f"expected a function, not a {type(f).__name__}; pass it without calling it"
+        raise located(TypeError, op, message)
+
+
 def from_core(kind: str, message: bytes) -> Exception:
     """The exception for one of the library's."""
     from ._capture import restore_error_type

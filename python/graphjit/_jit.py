@@ -36,8 +36,7 @@ class Jitted(_core.Dispatcher):
         fast_math: bool,
         interpret: bool,
     ) -> None:
-        if not callable(f):
-            raise _errors.located(_errors.TypeError, "jit", f"{f!r} is not callable")
+        _errors.require_function(f, "jit")
         self.__qualname__ = self.__name__ = type(f).__name__
         functools.update_wrapper(self, f, updated=())
         self._signature = Signature(f, static_argnames)

@@ -18,7 +18,8 @@ __all__ = ["custom_vjp", "grad", "jvp", "remat", "stop_gradient", "value_and_gra
 _Function = Callable[..., Any]
 
 
-def _wraps(f: _Function) -> Callable[[_Function], _Function]:
+def _wraps(f: _Function, op: str) -> Callable[[_Function], _Function]:
+    _errors.require_function(f, op)
     # A copy of `__dict__` would take along the state of a module or of a compiled function.
     return functools.wraps(f, updated=())
 
@@ -59,6 +60,14 @@ class _Traced:
         return self.result.flat
 
 
+def _not_a_loss(value: object) -> str:
+    problem = "the function must return a float scalar, not "
+    if value is None:
+        return problem + "None; a `return` may be missing"
+    fix = "; for a pair, set has_aux" if isinstance(value, tuple | list) else ""
+    return f"{problem}a value of type {type(value).__name__}{fix}"
+
+
 def value_and_grad(
     f: _Function, argnums: int | Sequence[int] = 0, *, has_aux: bool = False
 ) -> _Function:
@@ -66,10 +75,11 @@ def value_and_grad(
     several = isinstance(argnums, Sequence)
     wanted = [operator.index(i) for i in (argnums if isinstance(argnums, Sequence) else [argnums])]
 
-    @_wraps(f)
+    @_wraps(f, "grad")
     def differentiated(*args: Any, **kwargs: Any) -> tuple[Any, Any]:
         if not all(-len(args) <= i < len(args) for i in wanted):
             message = f"argnums is {argnums}, but there are {len(args)} positional arguments"
+            message += "; what is differentiated, a module too, must be passed as one"
             raise _errors.located(_errors.IndexError, "grad", message)
         places = sorted({i % len(args) for i in wanted})
         primals = _Primals([args[i] for i in places])
@@ -80,10 +90,7 @@ def value_and_grad(
             message = "has_aux is set, so the function must return a pair"
             loss = _pair(value, "grad", message)[0] if has_aux else value
             if not isinstance(loss, Tensor | Variable | float) and not hasattr(loss, "dtype"):
-                message = f"the function must return a float scalar, not a {type(loss).__name__}"
-                raise _errors.located(
-                    _errors.TypeError, "grad", message + "; for a pair, set has_aux"
-                )
+                raise _errors.located(_errors.TypeError, "grad", _not_a_loss(loss))
             return value
 
         function = _Traced(run)
@@ -104,7 +111,7 @@ def grad(f: _Function, argnums: int | Sequence[int] = 0, *, has_aux: bool = Fals
     """
     both = value_and_grad(f, argnums, has_aux=has_aux)
 
-    @_wraps(f)
+    @_wraps(f, "grad")
     def gradient(*args: Any, **kwargs: Any) -> Any:
         value, gradients = both(*args, **kwargs)
         return (gradients, value[1]) if has_aux else gradients
@@ -114,6 +121,7 @@ def grad(f: _Function, argnums: int | Sequence[int] = 0, *, has_aux: bool = Fals
 
 def vjp(f: _Function, *primals: Any) -> tuple[Any, Callable[[Any], tuple[Any, ...]]]:
     """`f(*primals)`, and a function from a cotangent of that to a tuple of those of the primals."""
+    _errors.require_function(f, "vjp")
     inputs = _Primals(primals)
     function = _Traced(lambda tensors: capture(f)(*inputs.arguments(tensors)))
     leaves, pull = _core.flat_vjp(function, inputs.sources)
@@ -127,6 +135,7 @@ def vjp(f: _Function, *primals: Any) -> tuple[Any, Callable[[Any], tuple[Any, ..
 
 def jvp(f: _Function, primals: Sequence[Any], tangents: Sequence[Any]) -> tuple[Any, Any]:
     """`f(*primals)`, and its derivative in the direction of `tangents`."""
+    _errors.require_function(f, "jvp")
     if not isinstance(primals, tuple | list):
         primals, tangents = (primals,), (tangents,)
     inputs = _Primals(primals)
@@ -160,7 +169,7 @@ def vmap(f: _Function, in_axes: Any = 0, out_axes: Any = 0) -> _Function:
     and trips. `f` may read variables, but not assign them.
     """
 
-    @_wraps(f)
+    @_wraps(f, "vmap")
     def batched(*args: Any, **kwargs: Any) -> Any:
         tree = Tree.of((args, kwargs), "arguments", Role.ARGUMENT)
         axes = _axes_of((in_axes, 0), (args, kwargs), Role.ARGUMENT, "in_axes")
@@ -196,7 +205,7 @@ def stop_gradient(x: Any) -> Any:
 def remat(f: _Function) -> _Function:
     """The same function, whose gradient recomputes what is inside rather than keeping it."""
 
-    @_wraps(f)
+    @_wraps(f, "remat")
     def recomputed(*args: Any, **kwargs: Any) -> Any:
         function = _Traced(lambda _: capture(f)(*args, **kwargs))
         leaves = _core.flat_remat(lambda: function([])[0])

@@ -224,7 +224,15 @@ Size From<Size>::get(nb::handle value) {
 
 Shape From<Shape>::get(nb::handle value) { return from<OneOrMore<Size>>(value).items; }
 
-Axes From<Axes>::get(nb::handle value) { return from<OneOrMore<int64_t>>(value).items; }
+Axes From<Axes>::get(nb::handle value) {
+  // Most often `max(x, 0.0)` or `max(x, y)`.
+  const TensorObject *x = asTensorObject(value);
+  if (PyFloat_Check(value.ptr()) || (x && is_floating(x->tensor.dtype())))
+    refuse<TypeError>("expected an integer scalar or several as the axis, not " +
+                      (x ? to_string(Spec::of(x->tensor)) : show(value)) +
+                      "; for two operands, see maximum and minimum");
+  return from<OneOrMore<int64_t>>(value).items;
+}
 
 Indices From<Indices>::get(nb::handle value) {
   std::vector<Index> items;

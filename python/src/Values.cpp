@@ -99,8 +99,8 @@ Tensor concrete(nb::handle self, const char *use, const char *fix) {
   return x;
 }
 
-constexpr const char *kMakeStatic = "keep it a tensor, or if it is an argument, list it in "
-                                    "static_argnames";
+constexpr const char *kMakeStatic = "keep it a tensor and use the functions of gj, not those of "
+                                    "math, or if it is an argument, list it in static_argnames";
 
 nb::object itemOf(nb::handle self, const char *op) {
   UserOp scope(op);
@@ -142,6 +142,12 @@ struct At {
   Tensor base;
 };
 
+void refuseItemAssignment(nb::handle self, nb::handle, nb::handle) {
+  refuse<TypeError>(asVariable(self)
+                        ? "a variable is assigned whole; write w.assign(w.at[i].set(v))"
+                        : "a tensor is a value and never changes; write x = x.at[i].set(v)");
+}
+
 void bindOperators(nb::handle type, nb::handle ops) {
   // NumPy's operators then leave `array + tensor` to the tensor.
   type.attr("__array_priority__") = 1000;
@@ -165,12 +171,7 @@ void bindOperators(nb::handle type, nb::handle ops) {
   method(type, "__getitem__",
          asOp("index", [](const Tensor &x, const Indices &indices) { return x[indices]; }),
          nb::arg().none());
-  method(
-      type, "__setitem__",
-      [](nb::handle, nb::handle, nb::handle) {
-        refuse<TypeError>("a tensor is a value and never changes; write x = x.at[i].set(v)");
-      },
-      nb::arg().none(), nb::arg().none());
+  method(type, "__setitem__", refuseItemAssignment, nb::arg().none(), nb::arg().none());
   method(type, "__len__", lengthOf);
   method(type, "__iter__", [](nb::handle self) {
     nb::dict builtins = nb::builtins();
@@ -496,6 +497,7 @@ void bindSelection(nb::module_ &module) {
   method(at, "__getitem__",
          asOp("at", [](const At &self, const Indices &indices) { return self.base.at[indices]; }),
          nb::arg().none());
+  method(at, "__setitem__", refuseItemAssignment, nb::arg().none(), nb::arg().none());
 }
 
 } // namespace

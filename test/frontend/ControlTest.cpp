@@ -139,7 +139,7 @@ TEST(Branch, ThatDiffersIsNamed) {
   auto two = [] { return std::pair(1, f32({1, 2})); };
   EXPECT_THAT(raised<TypeError>([&] { cond(true, one, two); }),
               says(here(), "`result[1]`", "float32[2]"));
-  EXPECT_THAT(raised<ValueError>([&] { cond(f32({1, 1}), one, one); }), says(here(), "gj::any"));
+  EXPECT_THAT(raised<ValueError>([&] { cond(f32({1, 1}), one, one); }), says(here(), "any or all"));
 }
 
 TEST(Branch, UnsetTakesAnyType) {

@@ -55,16 +55,17 @@ public:
 private:
   Type joinedType(size_t leaf) const {
     Type type = Type::of(results.front().leaves[leaf]);
-    for (auto [arm, result] : llvm::enumerate(results)) {
+    for (const Tree &result : results) {
       Type other = Type::of(result.leaves[leaf]);
       std::optional<Type> joined = join(type, other);
       // In a loop, the sizes may be those of a carry that has not been widened yet.
       bool sizesClash = !type.weak && !other.weak && !canBeEqual(type.dims, other.dims) &&
                         !bodies.front().isWithin(Body::Kind::Loop);
       if (!joined || sizesClash)
-        throw TypeError(formatv("the branches differ in the type of {0}: it is {1} in branch {2}, "
-                                "but {3} before; convert or broadcast one of them",
-                                leafName(result, leaf), other.str(), arm, type.str()));
+        throw TypeError(
+            formatv("the branches differ in the type of {0}: one gives {1}, and a later "
+                    "one {2}; convert or broadcast one of them",
+                    leafName(result, leaf), type.str(), other.str()));
       type = *joined;
     }
     return type;

@@ -110,9 +110,14 @@ Tensor dropout(const Tensor &x, double rate, const random::Generator &rng, Locat
 Tensor attention(const Tensor &query, const Tensor &key, const Tensor &value,
                  const AttentionOptions &options, Location location) {
   OpScope scope("attention", location);
-  if (std::min({query.ndim(), key.ndim(), value.ndim()}) < 2)
-    fail<ValueError>("needs shapes [..., length, features], but got ", query.shape(), ", ",
-                     key.shape(), " and ", value.shape());
+  auto differ = [](const Size &lhs, const Size &rhs) {
+    return lhs.is_static() && rhs.is_static() && lhs != rhs;
+  };
+  if (std::min({query.ndim(), key.ndim(), value.ndim()}) < 2 ||
+      differ(query.size(-1), key.size(-1)) || differ(key.size(-2), value.size(-2)))
+    fail<ValueError>("needs the shapes [..., queries, features], [..., keys, features] and "
+                     "[..., keys, any], but got ",
+                     query.shape(), ", ", key.shape(), " and ", value.shape());
   Tensor scale = options.scale ? Tensor(*options.scale) : rsqrt(query.size(-1));
   Tensor scores = matmul(widened(query) * scale, matrix_transpose(key));
   if (options.causal)

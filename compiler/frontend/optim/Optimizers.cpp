@@ -79,9 +79,9 @@ void Optimizer::step(const Gradients &gradients, Location where) const {
   for (const auto &[name, gradient] : gradients) {
     auto found = parameters_.find(name);
     if (found == parameters_.end())
-      fail<ValueError>("got a gradient for \"", name, "\", but the parameters are ",
-                       namesOf(parameters_),
-                       "; differentiate the module that the optimizer was given");
+      fail<ValueError>(
+          "got a gradient for \"", name, "\", but the parameters are ", namesOf(parameters_),
+          "; pass only the gradient, and take it for the module that the optimizer was given");
     if (!gradient.shape().is_static() || gradient.shape() != found->second.shape())
       fail<ValueError>("the gradient for \"", name, "\" has the shape ", gradient.shape(),
                        ", but the parameter has ", found->second.shape());

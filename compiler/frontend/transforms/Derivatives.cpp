@@ -100,11 +100,13 @@ value_and_grad(const Differentiable &function, const std::vector<Source> &source
   std::vector<Tensor> all = stage([&](Trace &trace) {
     Outlined outlined(trace, scope, function, sources);
     result = outlined.result;
-    if (result.leaves.empty() || !hasDerivative(outlined.resultTypes.front()) ||
-        result.leaves.front().ndim() != 0)
-      throw TypeError("the function must return a float scalar, not " +
-                      (result.leaves.empty() ? "nothing" : outlined.resultTypes.front().str()) +
-                      "; sum the result, or use gj::vjp");
+    if (result.leaves.empty())
+      throw TypeError("the function must return a float scalar, not nothing");
+    const Type &loss = outlined.resultTypes.front();
+    if (!hasDerivative(loss) || result.leaves.front().ndim() != 0)
+      throw TypeError("the function must return a float scalar, not " + loss.str() +
+                      (hasDerivative(loss) ? "; sum the result, or use vjp"
+                                           : "; a count or an index has no derivative"));
     SmallVector<bool> activeResults(result.leaves.size());
     activeResults.front() = true;
     std::vector<Tensor> tensors = outlined.linearize(trace, activeResults);

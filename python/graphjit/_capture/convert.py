@@ -15,7 +15,7 @@ def _named_after(code: CodeType, owner: CodeType) -> CodeType:
     """Makes the closures that stand for blocks look like their function in a traceback."""
     if code.co_name.startswith(RUNTIME):
         code = code.replace(co_name=owner.co_name, co_qualname=owner.co_qualname)
-    elif code is not owner and not code.co_name.startswith("<"):
+    elif code is not owner:
         code = code.replace(co_qualname=f"{owner.co_qualname}.<locals>.{code.co_name}")
     constants = [_named_after(c, code) if isinstance(c, CodeType) else c for c in code.co_consts]
     return code.replace(co_consts=tuple(constants))

@@ -91,6 +91,14 @@ class _SimpleRewriter(ExpressionRewriter):
         old = invoke(node, RUNTIME, "modified", self.value(at(node, load(node.target.id))))
         return [assignment(node, [node.target.id], old), node]
 
+    def visit_Expr(self, node: ast.Expr) -> ast.stmt:
+        match node.value:
+            case ast.Call(ast.Attribute(ast.Subscript(ast.Attribute(attr="at")), "set" | "add")):
+                node.value = invoke(node, RUNTIME, "dropped_update", self.value(node.value))
+            case _:
+                self.generic_visit(node)
+        return node
+
     def visit_Raise(self, node: ast.Raise) -> ast.stmt:
         self.generic_visit(node)
         node.exc = node.exc and invoke(node, RUNTIME, "raising", node.exc)

@@ -7,7 +7,7 @@ from .loops import for_, while_
 from .messages import field, join
 from .raising import assert_, caught, raising
 from .standins import UNBOUND
-from .subscripts import indexed
+from .subscripts import dropped_update, indexed
 from .values import add, in_, is_, matched, modified, not_, peek, truth, use
 
 __all__ = [
@@ -20,6 +20,7 @@ __all__ = [
     "callee",
     "caught",
     "choose",
+    "dropped_update",
     "field",
     "for_",
     "if_",

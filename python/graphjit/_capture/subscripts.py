@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 from typing import Any
 
 import numpy as np
@@ -14,15 +15,23 @@ from .session import refusal
 from .values import use
 
 
+def _has_traced(index: Any) -> bool:
+    return any(map(backend.is_traced, index if type(index) is tuple else [index]))
+
+
 class _Array:
     def __init__(self, array: Any) -> None:
         self.array = array
 
     def __getitem__(self, index: Any) -> Any:
-        is_traced = any(map(backend.is_traced, index if type(index) is tuple else [index]))
-        return (gj.asarray(self.array) if is_traced else self.array)[index]
+        return (gj.asarray(self.array) if _has_traced(index) else self.array)[index]
 
     def __setitem__(self, index: Any, value: Any) -> None:
+        if _has_traced(index) or backend.is_traced(value):
+            raise refusal(
+                "a NumPy array cannot be written with traced values; "
+                "make it a tensor, and write x = x.at[i].set(v)"
+            )
         self.array[index] = value
 
 
@@ -61,6 +70,13 @@ class _Items:
         raise_unless(in_range, IndexError("list assignment index out of range"))
         position = index % count
         self.items[:] = [gj.where(position == k, value, item) for k, item in enumerate(items)]
+
+
+def dropped_update(value: Any) -> None:
+    """Takes what a statement such as `x.at[i].set(v)` gives."""
+    if type(value) is gj.Tensor:
+        message = "this update is lost, as a tensor never changes; write x = x.at[i].set(v)"
+        warnings.warn(message, stacklevel=2)
 
 
 def indexed(value: Any) -> Any:
