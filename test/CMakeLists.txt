@@ -13,7 +13,8 @@ if(TARGET python)
   get_directory_property(python DIRECTORY ${PROJECT_SOURCE_DIR}/python DEFINITION Python_EXECUTABLE)
   set(pytest ${simulated} PYTHONPATH=${PROJECT_BINARY_DIR}/python GRAPHJIT_VERIFY=1
              ${python_environment} ${python} -m pytest -q -p no:cacheprovider ${pytest_options})
-  graphjit_suite(python "python;cuda-sim;graph-compile;graph-opt;graph-run" ${pytest} ${python_tests})
+  set(programs graph-compile graph-opt graph-run particle_filter policy_gradient transformer)
+  graphjit_suite(python "python;cuda-sim;${programs}" ${pytest} ${python_tests})
   graphjit_suite(python-gpu "python;cuda-sim" ${pytest} --device=cuda:0
                  ${CMAKE_CURRENT_SOURCE_DIR}/python/test_ops.py)
 endif()
