@@ -1,9 +1,10 @@
-// The stages that work on the thread that asks them.
+// The stages that choose, repeat and reorder the elements of one dataset, on the thread that asks.
 
 #include "runtime/data/Stages.h"
 
 #include "runtime/core/Fork.h"
 #include "runtime/data/Sources.h"
+#include "runtime/data/Stage.h"
 
 #include <absl/strings/str_cat.h>
 
@@ -11,26 +12,6 @@
 
 namespace graphjit::runtime {
 namespace {
-
-/// Marks a failure that has overtaken elements, or stands among batches of them.
-void displace(Item &item) {
-  Error error = *item.failure;
-  error.holds_place = false;
-  item.failure = fail(std::move(error));
-}
-
-/// A stage with one cursor over its input.
-class Stage : public Cursor {
-public:
-  Stage(const Pass &pass, const DatasetRef &source)
-      : Cursor(pass), type(source->facts.type), input(source->open(pass)) {}
-
-protected:
-  void archive_position(Archive &archive) override { input->archive(archive); }
-
-  const ElementType &type;
-  CursorPtr input;
-};
 
 class Select final : public Stage {
 public:
@@ -158,117 +139,6 @@ private:
   uint64_t draws = 0;
 };
 
-struct Batching {
-  int64_t size;
-  bool drops_remainder;
-  /// Whether the type promises that every batch is full.
-  bool is_static;
-  Arrays padding;
-  ElementType padded;
-};
-
-class Batch final : public Stage {
-public:
-  Batch(const Pass &pass, const DatasetRef &source, const Batching &batching)
-      : Stage(pass, source), batching(batching) {}
-
-  bool pull(Item &item) override {
-    while (std::ssize(rows) < batching.size && input->next(item)) {
-      if (!item.failure)
-        item.failure = check_fit(item);
-      if (item.failure) {
-        displace(item);
-        return true;
-      }
-      rows.push_back(std::move(item));
-    }
-    bool is_short = std::ssize(rows) < batching.size;
-    if (rows.empty() || (is_short && batching.drops_remainder))
-      return false;
-    item = {.origin = rows[0].origin, .key = rows[0].key};
-    if (is_short && batching.is_static)
-      item.failure =
-          fail({GJ_VALUE_ERROR, "batch: an endless dataset ended, as an epoch was empty"});
-    else if (batching.padding.empty())
-      item.failure = check_stackable(rows, "use padded_batch, or resize first");
-    for (size_t part = 0; part < type.size() && !item.failure; ++part)
-      item.parts.push_back(stack(rows, part, batching.padded[part],
-                                 batching.padding.empty() ? nullptr : &batching.padding[part]));
-    rows.clear();
-    return true;
-  }
-
-  void archive_position(Archive &archive) override {
-    archive.items(rows, type);
-    input->archive(archive);
-  }
-
-private:
-  Failure check_fit(const Item &row) const {
-    auto fits = [](int64_t size, int64_t room) { return room < 0 || size <= room; };
-    for (size_t part = 0; part < batching.padding.size(); ++part)
-      if (const Array &array = row.parts[part];
-          !std::ranges::equal(array.shape(), batching.padded[part].dims, fits))
-        return fail(error_of(absl::InvalidArgumentError(absl::StrCat(
-                                 "padded_batch: ", ArrayType{array.dtype(), array.shape()}.str(),
-                                 " does not fit in ", batching.padded[part].str())),
-                             row.origin.str()));
-    return nullptr;
-  }
-
-  const Batching &batching;
-  std::vector<Item> rows;
-};
-
-class Zip final : public Cursor {
-public:
-  Zip(const Pass &pass, const std::vector<DatasetRef> &sources) : Cursor(pass), sources(sources) {
-    for (const DatasetRef &source : sources)
-      inputs.push_back(source->open(pass, inputs.size()));
-  }
-
-  bool pull(Item &item) override {
-    while (pulled.size() < inputs.size()) {
-      if (is_misaligned || !inputs[pulled.size()]->next(item))
-        return false;
-      if (item.failure && !item.failure->holds_place) {
-        is_misaligned = true;
-        Error error = *item.failure;
-        error.message += "; zip cannot tell which elements belong together after this";
-        error.is_skippable = false;
-        item.failure = fail(std::move(error));
-        return true;
-      }
-      pulled.push_back(std::move(item));
-    }
-    item = {.origin = pulled[0].origin, .key = pulled[0].key};
-    for (Item &side : pulled) {
-      std::ranges::move(side.parts, std::back_inserter(item.parts));
-      if (side.failure && (!item.failure || item.failure->is_skippable))
-        item.failure = side.failure;
-    }
-    pulled.clear();
-    return true;
-  }
-
-  void archive_position(Archive &archive) override {
-    archive.number(is_misaligned);
-    int64_t held = std::ssize(pulled);
-    archive.count(held, std::ssize(inputs));
-    pulled.resize(held);
-    for (int64_t i = 0; i < held; ++i)
-      archive.item(pulled[i], sources[i]->facts.type);
-    for (const CursorPtr &input : inputs)
-      input->archive(archive);
-  }
-
-private:
-  const std::vector<DatasetRef> &sources;
-  std::vector<CursorPtr> inputs;
-  std::vector<Item> pulled;
-  bool is_misaligned = false;
-};
-
 /// The elements of the first pass that reached the end.
 struct Memory {
   Mutex mutex;
@@ -349,78 +219,6 @@ public:
   }
 };
 
-class Interleave final : public Stage {
-public:
-  Interleave(const Pass &pass, const DatasetRef &source, const Expand &expand, int64_t cycle,
-             int64_t block)
-      : Stage(pass, source), expand(expand), cycle(cycle), block(block) {}
-
-  bool pull(Item &item) override {
-    while (true) {
-      if (turn == std::ssize(lanes)) {
-        if (turn < cycle && input->next(item)) {
-          if (!add_lane(item))
-            return true;
-        } else if (lanes.empty()) {
-          return false;
-        } else {
-          turn = 0;
-        }
-      }
-      if (taken < block && lanes[turn].cursor->next(item)) {
-        ++taken;
-        return true;
-      }
-      if (std::exchange(taken, 0) == block) {
-        ++turn;
-      } else {
-        lanes[turn].cursor.reset();
-        lanes.erase(lanes.begin() + turn);
-      }
-    }
-  }
-
-  void archive_position(Archive &archive) override {
-    int64_t count = std::ssize(lanes);
-    archive.count(count, cycle);
-    archive.count(turn, count);
-    archive.count(taken, block);
-    for (int64_t i = 0; i < count; ++i) {
-      Item element = archive.is_loading() ? Item() : lanes[i].element;
-      archive.item(element, type);
-      if (archive.is_loading() && !add_lane(element))
-        throw Archive::Refusal{element.failure->message};
-      lanes[i].cursor->archive(archive);
-    }
-    input->archive(archive);
-  }
-
-private:
-  struct Lane {
-    Item element;
-    DatasetRef dataset;
-    CursorPtr cursor;
-  };
-
-  bool add_lane(Item &element) {
-    DatasetRef dataset = element.failure ? nullptr : expand(element);
-    if (dataset)
-      lanes.push_back({element, dataset, dataset->open(pass.in_epoch(element.key), 1)});
-    else
-      displace(element);
-    return static_cast<bool>(dataset);
-  }
-
-  const Expand &expand;
-  int64_t cycle, block;
-  std::vector<Lane> lanes;
-  /// The lane whose turn it is, and how many it has given in this turn.
-  int64_t turn = 0;
-  int64_t taken = 0;
-};
-
-int64_t divide_up(int64_t count, int64_t by) { return count == 0 ? 0 : (count - 1) / by + 1; }
-
 } // namespace
 
 DatasetRef select(const char *stage, DatasetRef input, int64_t first, int64_t step,
@@ -461,31 +259,6 @@ DatasetRef shuffle(DatasetRef input, int64_t capacity, std::optional<uint64_t> s
       capacity, seed, input->describe().size());
 }
 
-DatasetRef batch(DatasetRef input, int64_t size, bool drop_remainder, Arrays padding,
-                 std::optional<ElementType> padded) {
-  int64_t count = input->facts.count;
-  bool is_static = drop_remainder || count == Dataset::endless ||
-                   (count >= 0 && count % size == 0 && !input->facts.may_fail);
-  Batching batching{size, drop_remainder, is_static, padding, padded.value_or(input->facts.type)};
-  ElementType type = batching.padded;
-  for (ArrayType &part : type)
-    part.dims.insert(part.dims.begin(), is_static ? size : -1);
-  if (count >= 0)
-    count = drop_remainder ? count / size : divide_up(count, size);
-  const char *stage = padding.empty() ? "batch" : "padded_batch";
-  return make_dataset<Batch>({stage, type, count, absl::StrCat(size), {input}}, input, batching);
-}
-
-DatasetRef zip(std::vector<DatasetRef> inputs) {
-  Dataset::Facts facts{"zip", {}, Dataset::endless, "", inputs};
-  for (const DatasetRef &input : inputs) {
-    std::ranges::copy(input->facts.type, std::back_inserter(facts.type));
-    if (int64_t count = input->facts.count; count != Dataset::endless)
-      facts.count = facts.count == Dataset::endless ? count : std::min(facts.count, count);
-  }
-  return make_dataset<Zip>(std::move(facts), std::move(inputs));
-}
-
 DatasetRef cache(DatasetRef input) {
   return make_dataset<Cache>({"cache", input->facts.type, input->facts.count, "", {input}}, input,
                              std::make_shared<Memory>());
@@ -494,13 +267,6 @@ DatasetRef cache(DatasetRef input) {
 DatasetRef skip_errors(DatasetRef input) {
   int64_t count = input->facts.count == Dataset::endless ? Dataset::endless : Dataset::unknown;
   return make_dataset<SkipErrors>({"skip_errors", input->facts.type, count, "", {input}}, input);
-}
-
-DatasetRef interleave(DatasetRef input, Expand expand, ElementType type, int64_t cycle,
-                      int64_t block) {
-  return make_dataset<Interleave>(
-      {"interleave", type, Dataset::unknown, absl::StrCat(cycle, ", ", block), {input}, true},
-      input, std::move(expand), cycle, block);
 }
 
 } // namespace graphjit::runtime
