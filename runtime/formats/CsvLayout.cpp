@@ -128,6 +128,9 @@ absl::Status find_header(Rows &rows, size_t width, const CsvOptions &options) {
   }
 }
 
+/// From here on a float32 skips whole numbers.
+constexpr int64_t float32_whole_limit = 1 << 24;
+
 /// What the fields of one column could be, if `decimal` is the decimal mark.
 struct Reading {
   void add(const std::optional<std::string> &number) {
@@ -140,11 +143,15 @@ struct Reading {
     has_codes |= is_whole && (!absl::SimpleAtoi(*number, &integer) ||
                               (number->size() > 1 && number->front() == '0'));
     has_fractions |= !is_whole;
+    // Such as a time stamp, or a key that has been written with ".0".
+    has_long_ones |= absl::SimpleAtoi(number->substr(0, number->find('.')), &integer) &&
+                     (integer >= float32_whole_limit || integer <= -float32_whole_limit);
   }
 
   char decimal;
   int64_t numbers = 0;
   bool has_fractions = false;
+  bool has_long_ones = false;
   bool has_codes = false;
 };
 
@@ -232,12 +239,12 @@ absl::Status settle_type(CsvColumn &column, const Survey &survey, std::optional<
   if (survey.values > 0 && survey.booleans == survey.values && !survey.has_gaps)
     column.dtype = GJ_BOOL;
   else if (survey.fits(reading) && reading.has_fractions)
-    column.dtype = GJ_FLOAT32;
+    column.dtype = reading.has_long_ones ? GJ_FLOAT64 : GJ_FLOAT32;
   else if (survey.fits(reading) && !reading.has_codes)
     column.dtype = survey.has_gaps ? GJ_FLOAT64 : GJ_INT64;
   else if (survey.words == 0 && !survey.fits(reading) && survey.comma_only.line)
     return doubt(survey.comma_only, "has another decimal mark than the rest; pass `types`");
-  else if (survey.words > 0 && 4 * survey.words <= reading.numbers)
+  else if (survey.words > 0 && (survey.words == 1 ? 2 : 4 * survey.words) <= reading.numbers)
     return doubt(survey.word, "is no number, though most of the column is; pass `types`");
   return absl::OkStatus();
 }

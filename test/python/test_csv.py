@@ -54,6 +54,7 @@ def test_spellings_of_one_table(tmp_path: Path, text: str | bytes) -> None:
         ("a,x;b\n1,2;3\n", "could be the delimiter", {"delimiter": ";"}, 3),
         (b"a,b\nx,\xe9\n", "line 2: .*not UTF-8", {"encoding": "cp1252"}, "\u00e9".encode()),
         ("b\n1\n2\n3\n4\n5 kg\n", 'line 6: "5 kg"', {"types": {"b": gj.string}}, b"1"),
+        ("b\n1\n(2)\n3\n", r'line 3: "\(2\)"', {"types": {"b": gj.string}}, b"1"),
         ("a,b\nx,1\nTotal,1\n", "line 3: .*looks like a total", {"skip_lines": 0}, 1),
         ("a,a\n1,2\n", 'two columns are named "a"', {"names": ["a", "b"], "skip_lines": 1}, 2),
     ],
@@ -70,6 +71,9 @@ def test_types(tmp_path: Path) -> None:
     first, second = read(tmp_path, "zip,id,gap\n01234,9007199254740993,16777217\n99999,1,NA\n")
     assert first == {"zip": b"01234", "id": 9007199254740993, "gap": 16777217}
     assert math.isnan(second["gap"])
+    assert read(tmp_path, "key,time,x\n16777217.0,-1700000000.25,0.1\n") == [
+        {"key": 16777217, "time": -1700000000.25, "x": gj.asarray(0.1, gj.float32).item()}
+    ]
 
 
 def test_damage(tmp_path: Path) -> None:
@@ -78,6 +82,6 @@ def test_damage(tmp_path: Path) -> None:
     with pytest.raises(ValueError, match="line 3: a quote is opened and never closed"):
         read(tmp_path, 'a,b\n1,2\n3,"4\n5,6\n')
     with pytest.raises(ValueError, match=r"table\.csv, line 3, offset 8: the row has 1 fields"):
-        read(tmp_path, "a,b\n1,2\n3\n4,x\n5,6\n")
+        read(tmp_path, "a,b\n1,2\n3\n4,x\n5,6\n7,y\n")
     rows = gj.data.csv(tmp_path / "table.csv", {"b": gj.int32}).skip_errors()
     assert [int(row["a"]) for row in rows] == [1, 5]
