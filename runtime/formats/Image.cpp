@@ -207,6 +207,10 @@ struct Jpeg : jpeg_decompress_struct {
           code != JWRN_ADOBE_XFORM && code != JWRN_NOT_SEQUENTIAL)
         give_up(self);
     };
+    scans.progress_monitor = [](j_common_ptr self) {
+      if (reinterpret_cast<Jpeg *>(self)->input_scan_number > max_scans)
+        give_up(self);
+    };
   }
   ~Jpeg() { jpeg_destroy_decompress(this); }
 
@@ -216,6 +220,8 @@ struct Jpeg : jpeg_decompress_struct {
       step();
       return absl::OkStatus();
     }
+    if (input_scan_number > max_scans)
+      return absl::DataLossError(absl::StrCat("the JPEG image has over ", max_scans, " scans"));
     std::array<char, JMSG_LENGTH_MAX> reason;
     errors.format_message(reinterpret_cast<j_common_ptr>(this), reason.data());
     return absl::DataLossError(absl::StrCat("the JPEG image is damaged (", reason.data(), ")"));
@@ -233,7 +239,11 @@ struct Jpeg : jpeg_decompress_struct {
     return {};
   }
 
+  /// A scan of a few bytes is a pass over all the pixels. Encoders write about ten.
+  static constexpr int max_scans = 500;
+
   jpeg_error_mgr errors;
+  jpeg_progress_mgr scans{};
   std::jmp_buf escape;
 };
 
@@ -251,6 +261,7 @@ absl::Status decode_jpeg(absl::string_view bytes, Canvas &canvas) {
   Jpeg jpeg;
   absl::Status status = jpeg.attempt([&] {
     jpeg_create_decompress(&jpeg);
+    jpeg.progress = &jpeg.scans;
     jpeg_mem_src(&jpeg, reinterpret_cast<const uint8_t *>(bytes.data()), bytes.size());
     if (canvas.options.orient)
       jpeg_save_markers(&jpeg, JPEG_APP0 + 1, 0xFFFF);
