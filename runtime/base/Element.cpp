@@ -1,6 +1,7 @@
 #include "runtime/base/Element.h"
 
 #include "runtime/core/Allocator.h"
+#include "runtime/core/Extent.h"
 #include "runtime/core/Names.h"
 
 #include <absl/strings/str_cat.h>
@@ -68,10 +69,9 @@ bool ArrayType::admits(gj_dtype other, absl::Span<const int64_t> shape) const {
 Array::Array(gj_dtype dtype, Dims shape) : type(dtype), dims(std::move(shape)) {
   if (dims.empty())
     return;
-  int64_t size = element_bytes(dtype);
-  for (int64_t extent : dims)
-    if (__builtin_mul_overflow(size, extent, &size))
-      throw std::bad_alloc();
+  int64_t size = checked_byte_count(dtype, dims);
+  if (size < 0)
+    throw std::bad_alloc();
   Ref<Block> block = make<Block>(nullptr);
   block->block = allocate(size);
   if (!block->block)
@@ -164,7 +164,9 @@ Array stack(absl::Span<const Item> rows, size_t part, const ArrayType &type, con
   int64_t stride = rows.empty() ? 0 : result.bytes() / std::ssize(rows);
   for (const Item &row : rows) {
     const Array &array = row.parts[part];
-    paste(array.data(), array.shape(), out, absl::MakeConstSpan(shape).subspan(1), width);
+    // An empty row may still have very many rows of its own.
+    if (array.bytes() > 0)
+      paste(array.data(), array.shape(), out, absl::MakeConstSpan(shape).subspan(1), width);
     out += stride;
   }
   result.keep_objects();

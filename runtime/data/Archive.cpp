@@ -1,10 +1,12 @@
 #include "runtime/data/Archive.h"
 
+#include "runtime/core/Extent.h"
 #include "runtime/formats/Checksum.h"
 
 #include <absl/strings/str_cat.h>
 #include <absl/strings/strip.h>
 
+#include <algorithm>
 #include <cstring>
 
 namespace graphjit::runtime {
@@ -13,11 +15,12 @@ namespace {
 constexpr absl::string_view magic = "\x89GJITER\n";
 constexpr int64_t format_version = 1;
 
-[[noreturn]] void refuse_as_damaged() {
-  throw Archive::Refusal{"the state is damaged or cut short"};
-}
-
 } // namespace
+
+void Archive::require(bool holds) {
+  if (!holds)
+    throw Refusal{"the state is damaged or cut short"};
+}
 
 Archive::Archive(absl::string_view state) : loading(true), unread(state) {
   if (!absl::ConsumePrefix(&unread, magic))
@@ -29,8 +32,7 @@ Archive::Archive(absl::string_view state) : loading(true), unread(state) {
                                ", and this graphjit reads version ", format_version)};
   int64_t checksum = 0;
   number(checksum);
-  if (checksum != crc32c(unread))
-    refuse_as_damaged();
+  require(checksum == crc32c(unread));
 }
 
 std::string Archive::finish() const {
@@ -45,16 +47,14 @@ void Archive::bytes(char *data, int64_t size) {
     saved.append(data, size);
     return;
   }
-  if (size > room())
-    refuse_as_damaged();
+  require(size <= room());
   std::memcpy(data, unread.data(), size);
   unread.remove_prefix(size);
 }
 
 void Archive::count(int64_t &value, int64_t limit) {
   number(value);
-  if (value < 0 || value > limit)
-    refuse_as_damaged();
+  require(value >= 0 && value <= limit);
 }
 
 void Archive::text(std::string &value) {
@@ -66,18 +66,18 @@ void Archive::text(std::string &value) {
 
 void Archive::array(Array &array, const ArrayType &type) {
   Dims shape = loading ? type.dims : array.shape();
-  int64_t elements = 1;
-  for (int64_t &size : shape) {
-    count(size, INT64_MAX);
-    if (__builtin_mul_overflow(elements, size, &elements))
-      refuse_as_damaged();
-  }
-  if (!type.admits(type.dtype, shape) || elements > room())
-    refuse_as_damaged();
+  for (int64_t &size : shape)
+    number(size);
+  int64_t size = checked_byte_count(type.dtype, shape);
+  require(size >= 0 && size <= room() && type.admits(type.dtype, shape));
   if (loading)
     array = Array(type.dtype, shape);
-  if (type.dtype != GJ_STRING)
-    return bytes(array.data(), array.bytes());
+  if (type.dtype != GJ_STRING) {
+    bytes(array.data(), size);
+    require(type.dtype != GJ_BOOL ||
+            std::none_of(array.data(), array.data() + size, [](char flag) { return flag & ~1; }));
+    return;
+  }
 
   std::vector<Ref<const String>> loaded;
   for (const gj_handle *&handle : handles_in(array.view())) {
@@ -102,6 +102,7 @@ void Archive::item(Item &item, const ElementType &type) {
 
   Error error = item.failure ? *item.failure : Error{GJ_OK};
   number(error.status);
+  require(error.status >= GJ_OK && error.status <= GJ_UNSUPPORTED);
   if (error.status != GJ_OK) {
     text(error.message);
     number(error.is_skippable);

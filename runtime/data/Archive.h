@@ -28,18 +28,24 @@ public:
     bytes(reinterpret_cast<char *>(&bits), sizeof bits);
     value = static_cast<T>(bits);
   }
-  /// A number from 0 to `limit`.
-  void count(int64_t &value, int64_t limit);
+  /// A number from 0 to `limit`. By default, one that can go on counting without an overflow.
+  void count(int64_t &value, int64_t limit = INT64_MAX / 2);
   void text(std::string &value);
   void item(Item &item, const ElementType &type);
 
-  void items(auto &container, const ElementType &type) {
+  /// A container grows as it is loaded, so a wrong size costs no memory.
+  void each(auto &container, const auto &archive_one) {
     int64_t size = std::ssize(container);
-    count(size, room());
-    container.resize(size);
-    for (Item &each : container)
-      item(each, type);
+    count(size);
+    for (int64_t i = 0; i < size; ++i)
+      archive_one(i < std::ssize(container) ? container[i] : container.emplace_back());
   }
+  void items(auto &container, const ElementType &type) {
+    each(container, [&](Item &one) { item(one, type); });
+  }
+
+  /// For what holds of any real position. A checksum does not stop a state that is made up.
+  static void require(bool holds);
 
 private:
   void bytes(char *data, int64_t size);

@@ -52,6 +52,8 @@ public:
 
   void archive_position(Archive &archive) override {
     archive.items(rows, type);
+    auto is_fit = [&](const Item &row) { return !row.failure && !check_fit(row); };
+    Archive::require(std::ssize(rows) <= batching.size && std::ranges::all_of(rows, is_fit));
     input->archive(archive);
   }
 

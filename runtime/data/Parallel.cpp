@@ -190,22 +190,18 @@ private:
     absl::Cleanup release = [&] { shared->is_held = false; };
     ready.erase(ready.begin(), ready.begin() + std::exchange(given, 0));
     archive.items(ready, type);
-    int64_t count = std::ssize(shared->chunks);
-    archive.count(count, max_saved_chunks);
-    shared->chunks.resize(count);
-    for (Chunk &chunk : shared->chunks) {
+    archive.each(shared->chunks, [&](Chunk &chunk) {
       chunk.inputs.erase(chunk.inputs.begin(),
                          chunk.inputs.begin() + std::exchange(chunk.progress, 0));
       archive.items(chunk.results, type);
       archive.items(chunk.inputs, source.facts.type);
-    }
+    });
     archive.items(reading, source.facts.type);
     input->archive(archive);
   }
 
   static constexpr std::chrono::nanoseconds enough_time{500'000};
   static constexpr int64_t max_chunk_bytes = 256 << 10;
-  static constexpr int64_t max_saved_chunks = 1 << 20;
 
   const Dataset &source;
   const ElementFunction &function;

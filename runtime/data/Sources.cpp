@@ -163,8 +163,8 @@ private:
 
   void archive_position(Archive &archive) final {
     archive.count(file, std::ssize(paths));
-    archive.number(passed);
-    archive.count(offset, INT64_MAX);
+    archive.count(passed);
+    archive.count(offset);
   }
 
   const Paths &paths;

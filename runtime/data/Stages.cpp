@@ -63,7 +63,7 @@ public:
   }
 
   void archive_position(Archive &archive) override {
-    archive.count(epoch, INT64_MAX);
+    archive.count(epoch);
     archive.number(has_given);
     current().archive(archive);
   }

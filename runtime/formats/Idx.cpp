@@ -1,5 +1,7 @@
 #include "runtime/formats/Idx.h"
 
+#include "runtime/core/Extent.h"
+
 #include <absl/strings/str_cat.h>
 #include <absl/strings/str_join.h>
 #include <zlib.h>
@@ -98,13 +100,10 @@ absl::StatusOr<IdxArray> parse(gzFile file) {
     array.shape.push_back(bigEndian32(sizes->data() + 4 * axis));
   std::string what = absl::StrCat("shape [", absl::StrJoin(array.shape, ", "), "]");
 
-  // A size of zero must not hide an overflow among the others, since strides multiply those.
-  int64_t extent = type->width;
-  for (int64_t size : array.shape)
-    if (__builtin_mul_overflow(extent, std::max<int64_t>(size, 1), &extent))
-      return absl::InvalidArgumentError(absl::StrCat("the size of ", what, " overflows"));
-  bool isEmpty = std::ranges::count(array.shape, 0) > 0;
-  absl::StatusOr<Bytes> data = readExactly(file, isEmpty ? 0 : extent, what);
+  int64_t bytes = checked_byte_count(array.dtype, array.shape);
+  if (bytes < 0)
+    return absl::InvalidArgumentError(absl::StrCat("the size of ", what, " overflows"));
+  absl::StatusOr<Bytes> data = readExactly(file, bytes, what);
   if (!data.ok())
     return data.status();
 

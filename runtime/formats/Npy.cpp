@@ -1,6 +1,6 @@
 #include "runtime/formats/Npy.h"
 
-#include "runtime/core/Elements.h"
+#include "runtime/core/Extent.h"
 #include "runtime/formats/Input.h"
 
 #include <absl/strings/ascii.h>
@@ -60,14 +60,17 @@ absl::StatusOr<IdxArray> parse(Input &input, bool &is_transposed) {
   absl::string_view shape = field_of(*header, "'shape'", ')');
   if (!absl::ConsumePrefix(&shape, "("))
     return refuse("the header has no shape");
-  int64_t bytes = width;
-  for (absl::string_view text : absl::StrSplit(shape, ',', absl::SkipWhitespace())) {
-    int64_t &size = array.shape.emplace_back();
-    if (!absl::SimpleAtoi(absl::StripSuffix(text, "L"), &size) || size < 0 ||
-        __builtin_mul_overflow(bytes, size, &bytes))
-      return refuse("the shape (", shape, ") is damaged or overflows");
-  }
-  is_transposed = absl::StartsWith(field_of(*header, "'fortran_order'", ','), "True");
+  for (absl::string_view text : absl::StrSplit(shape, ',', absl::SkipWhitespace()))
+    if (!absl::SimpleAtoi(absl::StripSuffix(text, "L"), &array.shape.emplace_back()))
+      return refuse("the shape (", shape, ") is damaged");
+  int64_t bytes = checked_byte_count(array.dtype, array.shape);
+  if (bytes < 0)
+    return refuse("the shape (", shape, ") is damaged or overflows");
+
+  absl::string_view order = field_of(*header, "'fortran_order'", ',');
+  is_transposed = absl::StartsWith(order, "True");
+  if ((!is_transposed && !absl::StartsWith(order, "False")) || !absl::StrContains("<>|=", type[1]))
+    return refuse("the header is damaged: it lacks the order of the axes or of the bytes");
   if (is_transposed)
     std::ranges::reverse(array.shape);
 

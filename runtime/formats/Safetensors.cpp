@@ -1,7 +1,7 @@
 #include "runtime/formats/Safetensors.h"
 
 #include "runtime/Limits.h"
-#include "runtime/core/Elements.h"
+#include "runtime/core/Extent.h"
 #include "runtime/formats/Checksum.h"
 
 #include <absl/strings/match.h>
@@ -86,10 +86,9 @@ StoredTensor parse_entry(const std::string &name, const Json &entry, absl::strin
   StoredTensor tensor{
       static_cast<gj_dtype>(known - dtype_names.begin()), sizes_in(entry, "shape", name), {}};
 
-  int64_t bytes = element_bytes(tensor.dtype);
-  for (int64_t size : tensor.shape)
-    if (__builtin_mul_overflow(bytes, size, &bytes))
-      refuse("the shape of `", name, "` overflows");
+  int64_t bytes = checked_byte_count(tensor.dtype, tensor.shape);
+  if (bytes < 0)
+    refuse("the shape of `", name, "` overflows");
   std::vector<int64_t> offsets = sizes_in(entry, "data_offsets", name);
   if (offsets.size() != 2 || offsets[1] - offsets[0] != bytes)
     refuse("the offsets of `", name, "` do not span the ", bytes, " bytes of its shape");

@@ -4,6 +4,7 @@
 
 #include "runtime/base/Waiting.h"
 #include "runtime/core/Allocator.h"
+#include "runtime/core/Extent.h"
 #include "runtime/core/Format.h"
 #include "runtime/data/Iterator.h"
 #include "runtime/data/Queue.h"
@@ -115,10 +116,9 @@ void Host::keep(const gj_tensor &tensor) {
 
 void *HostCall::allocate(size_t index, absl::Span<const int64_t> shape) const {
   gj_tensor &result = results[index];
-  int64_t size = element_bytes(result.dtype);
-  for (int64_t extent : shape)
-    if (__builtin_mul_overflow(size, extent, &size))
-      throw std::bad_alloc();
+  int64_t size = checked_byte_count(result.dtype, shape);
+  if (size < 0)
+    throw std::bad_alloc();
   std::ranges::copy(shape, result.shape);
   result.data = runtime::allocate(size);
   if (!result.data)

@@ -267,10 +267,22 @@ def test_npy(tmp_path: Path, dtype: str) -> None:
         np.save(path, array)
         np.testing.assert_array_equal(gj.io.read_npy(path), array)
     whole = path.read_bytes()
-    for damaged in (whole[:-1], whole + b"0", whole[:50], whole.replace(b"(2, ", b"(-2,")):
+    edits = (b"(2, ", b"(-2,"), (b"False", b"false"), (b"fortran", b"Fortran")
+    for damaged in whole[:-1], whole + b"0", whole[:50], *(whole.replace(*e) for e in edits):
         path.write_bytes(damaged)
         with pytest.raises(ValueError, match="cannot read"):
             gj.io.read_npy(path)
+
+
+def test_a_jpeg_cannot_repeat_a_scan_without_end() -> None:
+    encoded = io.BytesIO()
+    Image.new("L", (8, 8)).save(encoded, "JPEG", progressive=True)
+    start, first, *_ = encoded.getvalue().split(b"\xff\xda")
+    # With all bits of the mean in the scan, its repetitions are consistent.
+    scan = b"\xff\xda" + first[:7] + b"\0" + first[8:].split(b"\xff\xc4")[0]
+    assert gj.io.decode_image(start + 500 * scan + b"\xff\xd9").shape == (8, 8, 1)
+    with pytest.raises(ValueError, match="over 500 scans"):
+        gj.io.decode_image(start + 501 * scan + b"\xff\xd9")
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-be", "utf-32"])
