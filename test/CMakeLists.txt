@@ -66,6 +66,7 @@ endfunction()
 graphjit_tests(runtime USES graphjit-runtime ZLIB::ZLIB)
 graphjit_tests(compiler MLIR USES graphjit-test-run)
 graphjit_tests(frontend USES graphjit)
+add_subdirectory(parsers)
 
 target_compile_definitions(compiler-RegistryTest PRIVATE
                            EVERY_OP_FILE="${CMAKE_CURRENT_SOURCE_DIR}/dialect/round-trip.mlir")
