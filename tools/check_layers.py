@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Checks that includes run one way, in the order of the table of folders in docs/architecture.md."""
+"""Checks that includes run one way, in the order of the folders in docs/architecture.md."""
 
 import re
 import sys
@@ -31,7 +31,9 @@ def rows_of(root: Path) -> dict[str, int]:
 
 def faults(root: Path) -> Iterator[str]:
     rows = rows_of(root)
-    yield from (f"{MAP} lists {name}/, which is gone" for name in rows if not (root / name).exists())
+    yield from (
+        f"{MAP} lists {name}/, which is gone" for name in rows if not (root / name).exists()
+    )
     for path in sorted(path for top in PRODUCT for path in (root / top).rglob("*")):
         if path.suffix not in (".cpp", ".h", ".td"):
             continue
