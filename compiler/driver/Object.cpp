@@ -107,17 +107,26 @@ void setAttributes(llvm::Module &module, const Target &target) {
   }
 }
 
-/// Selecting and scheduling instructions takes quadratic time in the length of a block.
+/// Selecting and scheduling instructions takes quadratic time in the length of a block, and most of
+/// all in its stores, each of which is compared with every other.
 void splitLongBlocks(llvm::Module &module) {
-  constexpr size_t longest = 600;
+  constexpr size_t mostInstructions = 600;
+  constexpr size_t mostStores = 80;
   SmallVector<llvm::Instruction *> cuts;
   for (llvm::Function &function : module) {
     for (llvm::BasicBlock &block : function) {
       size_t length = 0;
+      size_t stores = 0;
       for (llvm::Instruction &instruction : block) {
+        // Nothing may stand between a tail call and its return.
+        if (&instruction == block.getTerminatingMustTailCall())
+          break;
         length = isa<llvm::AllocaInst, llvm::PHINode>(instruction) ? 0 : length + 1;
-        if (length > 0 && length % longest == 0)
+        stores += isa<llvm::StoreInst>(instruction) ? 1 : 0;
+        if (length == mostInstructions || stores == mostStores) {
           cuts.push_back(&instruction);
+          length = stores = 0;
+        }
       }
     }
   }

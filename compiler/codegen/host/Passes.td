@@ -13,5 +13,7 @@ def ToLLVMPass : Graph_Pass<"to-llvm", "::mlir::ModuleOp"> {
     Option<"fastMath", "fast-math", "bool", "false", "Let float arithmetic use FMA and reciprocals">,
     Option<"profile", "profile", "bool", "false",
            "Call the function that `gj.probe` points to around each kernel, loop and branch">,
+    Option<"partOps", "part-ops", "unsigned", "4000",
+           "Cut a much longer function into parts of about so many ops; 0 cuts none">,
   ];
 }

@@ -5,6 +5,7 @@
 #include "compiler/codegen/common/Program.h"
 #include "compiler/codegen/cpu/Kernel.h"
 #include "compiler/codegen/cuda/Gpus.h"
+#include "compiler/codegen/host/Parts.h"
 #include "compiler/codegen/host/Passes.h"
 #include "compiler/codegen/host/Probes.h"
 #include "runtime/abi.h"
@@ -351,6 +352,8 @@ struct ToLLVMPass : impl::ToLLVMPassBase<ToLLVMPass> {
                      });
       entry.setLinkage(LLVM::Linkage::External);
     }
+    for (auto made : llvm::to_vector(module.getOps<LLVM::LLVMFuncOp>()))
+      cutIntoParts(e, made, partOps, /*isEntry=*/made.getLinkage() == LLVM::Linkage::External);
     for (func::FuncOp function : functions)
       function.erase();
     mergeIdenticalKernels(module);
