@@ -56,6 +56,9 @@ public:
     if (!lists.empty())
       forward = makeSequential(forward);
 
+    // An outer loop needs a place for each stack of this one. With a stack for each number of a
+    // place, their count would multiply from level to level.
+    bool joinsPlaces = !lists.empty() && forward->getParentOfType<LoopOp>();
     forward = extendLoop(forward, lists, {}, [&](Builder &b, const Trip &trip) {
       Trip next;
       for (auto [entry, list] : llvm::zip_equal(ragged, trip.carries)) {
@@ -65,9 +68,15 @@ public:
         for (auto [axis, size] : llvm::enumerate(shape))
           if (typeOf(value).isDynamicDim(axis))
             place.sizes.push_back(b.valueOf(size));
-        rows.push_back(place.offset);
-        llvm::append_range(rows, place.sizes);
+        numbers.insert(place.offset);
+        numbers.insert_range(place.sizes);
         next.carries.push_back(b.append(list, b.reshape(value, {b.product(shape)})));
+      }
+      if (joinsPlaces) {
+        auto parts = llvm::map_to_vector(numbers, [&](Value each) { return b.expand(each, 0); });
+        joined = rows.emplace_back(b.concat(parts, 0));
+      } else {
+        llvm::append_range(rows, numbers);
       }
       llvm::append_range(next.rows, llvm::drop_begin(rows, numStacks));
       return next;
@@ -88,10 +97,7 @@ public:
     for (Value value : residuals.kept)
       if (value != counter && !ragged.contains(value))
         wanted.insert(value);
-    for (const Place &place : llvm::make_second_range(ragged)) {
-      wanted.insert(place.offset);
-      wanted.insert_range(place.sizes);
-    }
+    wanted.insert_range(joined ? ArrayRef(joined) : numbers.getArrayRef());
     Builder before(backward);
     Size count = LoopSpec::of(backward).control;
     int64_t length = isa<Value>(count) ? ShapedType::kDynamic : *knownSize(count);
@@ -107,6 +113,9 @@ public:
       IRMapping copies;
       copies.map(wanted, trip.rows);
       copies.map(counter, trip.control);
+      if (joined)
+        for (auto [i, number] : llvm::enumerate(numbers))
+          copies.map(number, b.row(copies.lookup(joined), b.size(static_cast<int64_t>(i))));
       for (auto &[value, place] : ragged) {
         auto sizes =
             llvm::map_to_vector(place.sizes, [&](Value size) { return copies.lookup(size); });
@@ -143,6 +152,9 @@ private:
   /// What each stack of the forward loop holds.
   SmallVector<Value> rows;
   llvm::MapVector<Value, Place> ragged;
+  /// The offsets and sizes of all places, and the one row that holds them, if any.
+  SetVector<Value> numbers;
+  Value joined;
   Residuals residuals;
 };
 
