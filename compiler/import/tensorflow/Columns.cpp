@@ -3,11 +3,13 @@
 #include <graphjit/control.h>
 #include <graphjit/ops.h>
 
+#include "compiler/frontend/Trace.h"
 #include "compiler/frontend/ops/Fail.h"
 #include "compiler/frontend/ops/Shapes.h"
 
 namespace graphjit::importing::tensorflow {
 
+namespace ir = detail::ir;
 using detail::fail;
 using prim::Fault;
 using prim::Update;
@@ -205,6 +207,29 @@ Tensor readRow(const Value &column, const Size &index, const Shape &hint) {
     return resized(prim::row(data, index), shape);
   Shape offsets = withRows(index, zeroOffsets(std::ssize(shape)));
   return prim::squeeze(prim::slice(data, offsets, withRows(1, shape)), 0);
+}
+
+/// The op that makes `x` by setting one row of zeros to something else, or null.
+static ir::UpdateSliceOp soleUpdateOf(const Tensor &x) {
+  auto isZero = [](mlir::Value tensor) {
+    mlir::TypedAttr element = ir::knownElement(tensor);
+    return element && element == mlir::Builder(tensor.getContext()).getZeroAttr(element.getType());
+  };
+  auto update = detail::Trace::current()->valueOf(x).getDefiningOp<ir::UpdateSliceOp>();
+  return update && isZero(update.getBase()) && !isZero(update.getUpdate()) &&
+                 ir::typeOf(update.getUpdate()).getDimSize(0) == 1
+             ? update
+             : nullptr;
+}
+
+std::optional<std::pair<Size, Tensor>> soleRowOf(const Value &rows) {
+  if (!isColumn(rows) ||
+      !llvm::all_of(rows.parts, [](const Value &part) { return soleUpdateOf(part.tensor); }))
+    return std::nullopt;
+  ir::UpdateSliceOp update = soleUpdateOf(rows.parts.front().tensor);
+  detail::Trace &trace = *detail::Trace::current();
+  return std::pair(trace.size(update.getMixedOffsets().front()),
+                   prim::squeeze(trace.tensor(update.getUpdate()), 0));
 }
 
 } // namespace graphjit::importing::tensorflow

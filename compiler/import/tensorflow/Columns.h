@@ -40,5 +40,7 @@ void checkSize(const Tensor &stored, const Size &size);
 /// The size of an axis on which all rows have the size `padded`.
 Size commonSize(const Size &padded, const Size &hinted);
 Tensor readRow(const Value &column, const Size &index, const Shape &hint);
+/// The index and the element, if `rows` is a blank column in which just that one has been set.
+std::optional<std::pair<Size, Tensor>> soleRowOf(const Value &rows);
 
 } // namespace graphjit::importing::tensorflow

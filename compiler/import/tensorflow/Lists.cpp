@@ -309,6 +309,10 @@ Value addValues(const Value &lhs, const Value &rhs) {
   Size length = List(lhs).length();
   detail::requireSizes(length, prim::Comparison::Eq, List(rhs).length(),
                        "cannot add lists of {} and {} elements");
+  // The gradient of a read is a list with one element set, which a loop adds to a sum in each trip.
+  for (auto [whole, term] : {std::pair(&lhs, &rhs), std::pair(&rhs, &lhs)})
+    if (auto row = soleRowOf(term->parts[List::kRows]); row && isColumn(whole->parts[List::kRows]))
+      return List(*whole).set(row->first, row->second, Update::Add);
   Value sum = combine(lhs, rhs, true);
   sum.parts[List::kLength] = prim::strong(length);
   return sum;
