@@ -59,6 +59,12 @@ constexpr Limit tree_depth{"a value nests more than ", 200, " deep, or contains 
 /// A part that is held twice counts twice, so a small value can be a huge tree.
 constexpr Limit tree_size{"a value has more than ", 1'000'000,
                           " parts; pass many numbers as one array"};
+constexpr Limit list_items{"a nested list has more than ", 100'000'000, " items; use an array"};
+
+constexpr Limit pieces{"a tensor cannot be cut into more than ", 10'000'000,
+                       " pieces; use reshape, scan or vmap"};
+/// The search for an order takes cubic time.
+constexpr Limit factors{"there are more than ", 128, " operands; multiply some beforehand"};
 
 /// A stage that is used twice counts twice.
 constexpr Limit stages{"a dataset cannot have more than ", 1000,

@@ -12,6 +12,31 @@
 namespace mlir::graph {
 namespace {
 
+bool isInName(char c) { return llvm::isAlnum(c) || StringRef("_$.-").contains(c); }
+
+/// How deep each alias of an attribute or a type nests, with those that it uses.
+class Aliases {
+public:
+  /// The depth that the token at the start of `rest` reaches from within `open` brackets.
+  size_t depthAt(StringRef rest, size_t open) {
+    if (rest.starts_with('#') || rest.starts_with('!')) {
+      StringRef name = rest.take_front(rest.drop_front().take_while(isInName).size() + 1);
+      if (open == 0 && rest.drop_front(name.size()).ltrim().starts_with('='))
+        defining = name;
+      else if (name == defining)
+        defining = {}; // Its definition is over at the latest when it is used.
+      open += depths.lookup(name);
+    }
+    if (!defining.empty())
+      depths[defining] = std::max(depths[defining], open);
+    return open;
+  }
+
+private:
+  DenseMap<StringRef, size_t> depths;
+  StringRef defining;
+};
+
 /// Drops the comment, string, value name or single character that `rest` starts with.
 StringRef dropToken(StringRef rest) {
   if (rest.starts_with("//"))
@@ -21,9 +46,7 @@ StringRef dropToken(StringRef rest) {
       rest = rest.substr(rest.front() == '\\' ? 2 : 1);
   } else if (rest.consume_front("%")) {
     // The `<` of `scan %i < 8` is no bracket.
-    rest =
-        rest.drop_while([](char c) { return llvm::isAlnum(c) || StringRef("_$.-").contains(c); });
-    rest = rest.ltrim();
+    rest = rest.drop_while(isInName).ltrim();
     rest.consume_front("<");
     return rest;
   } else if (rest.consume_front("->")) {
@@ -41,12 +64,13 @@ absl::Status checkBrackets(llvm::MemoryBufferRef source) {
   constexpr StringLiteral closing = ")]}>";
   StringRef text = source.getBuffer();
   std::string awaited;
+  Aliases aliases;
   for (StringRef rest = text; !rest.empty(); rest = dropToken(rest)) {
     if (size_t kind = opening.find(rest.front()); kind != StringRef::npos)
       awaited.push_back(closing[kind]);
     else if (awaited.ends_with(rest.front()))
       awaited.pop_back();
-    if (!graphjit::limits::brackets.admits(awaited.size()))
+    if (!graphjit::limits::brackets.admits(aliases.depthAt(rest, awaited.size())))
       return absl::InvalidArgumentError(llvm::formatv("{0}:{1}: error: {2}",
                                                       source.getBufferIdentifier(),
                                                       text.drop_back(rest.size()).count('\n') + 1,

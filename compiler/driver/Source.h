@@ -9,7 +9,7 @@
 
 namespace mlir::graph {
 
-/// Fails if brackets nest so deep that MLIR's parser, which recurses, might overflow its stack.
+/// Fails if brackets nest so deep, also by way of aliases, that MLIR might overflow its stack.
 absl::Status checkBrackets(llvm::MemoryBufferRef source);
 
 /// The verified module in `text`, or the diagnostics. Locations give `name` as their file.

@@ -48,25 +48,34 @@ void Body::yield(ValueRange values) {
 
 /// A copy of `value` outside the body, or null.
 Value Body::hoist(Value value, ValueRange sequences) {
-  if (!ir::isDefinedIn(value, scaffold))
-    return value;
-  mlir::Operation *op = value.getDefiningOp();
-  if (!op || op->getNumRegions() != 0 || !mlir::isPure(op))
-    return {};
-  if (auto dim = llvm::dyn_cast<ir::DimOp>(op))
-    for (auto [row, sequence] :
-         llvm::zip_equal(block().getArguments().take_back(sequences.size()), sequences))
-      if (dim.getInput() == row)
-        return trace.builder().valueOf(
-            trace.builder().sizeOf(sequence, static_cast<int64_t>(dim.getAxis()) + 1));
-  mlir::IRMapping mapping;
-  for (Value operand : op->getOperands()) {
-    Value outer = mapping.contains(operand) ? mapping.lookup(operand) : hoist(operand, sequences);
-    if (!outer)
+  mlir::IRMapping outer;
+  auto sequenceOf = [&](Value row) -> Value {
+    auto rows = block().getArguments().take_back(sequences.size());
+    auto *found = llvm::find(rows, row);
+    return found == rows.end() ? Value() : sequences[found - rows.begin()];
+  };
+  auto isPending = [&](Value inner) {
+    return ir::isDefinedIn(inner, scaffold) && !outer.contains(inner);
+  };
+  // With a stack of its own, since chains of ops can be long.
+  for (SmallVector<Value> stack{value}; isPending(value);) {
+    mlir::Operation *op = stack.back().getDefiningOp();
+    if (!op || op->getNumRegions() != 0 || !mlir::isPure(op))
       return {};
-    mapping.map(operand, outer);
+    ir::Builder &builder = trace.builder();
+    auto dim = llvm::dyn_cast<ir::DimOp>(op);
+    auto needed = llvm::find_if(op->getOperands(), isPending);
+    if (Value sequence = dim ? sequenceOf(dim.getInput()) : Value()) {
+      auto axis = static_cast<int64_t>(dim.getAxis()) + 1;
+      outer.map(stack.pop_back_val(), builder.valueOf(builder.sizeOf(sequence, axis)));
+    } else if (needed != op->operand_end()) {
+      stack.push_back(*needed);
+    } else {
+      builder.clone(*op, outer);
+      stack.pop_back();
+    }
   }
-  return trace.builder().clone(*op, mapping)->getResult(0);
+  return outer.lookupOrDefault(value);
 }
 
 std::optional<Shape> Body::outerShapeOf(const Tensor &x, ValueRange sequences) {

@@ -5,7 +5,7 @@ each call then stores in the containers that it was given.
 """
 
 import dataclasses
-from collections import OrderedDict, defaultdict
+from collections import Counter, OrderedDict, defaultdict
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
@@ -68,9 +68,10 @@ class Mutations:
         """Repeats the changes on the arguments of a call, and returns its value."""
         value, stored = results[0], iter(results[1])
         containers = list(_containers((args, kwargs)))
+        given = Counter(id(container) for container, _ in containers)
         for place, keys in self._changes:
             container, before = containers[place]
-            if sum(other is container for other, _ in containers) > 1:
+            if given[id(container)] > 1:
                 message = "the function changes a container that it is given twice; pass a copy"
                 raise _errors.located(_errors.ValueError, "jit", message)
             after = {key: next(stored) if is_new else before[key] for key, is_new in keys}

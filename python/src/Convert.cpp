@@ -36,22 +36,37 @@ Tensor fromInteger(nb::handle value) {
                      " does not fit in 64 bits; write it as a float");
 }
 
-ArrayLike nested(nb::handle value, int depth) {
+/// The items down to the list `value`, if each of the `rows` at its depth is as long. Lists may
+/// share their rows, so this can be far more than fit in memory.
+size_t countItems(nb::handle value, size_t rows) {
+  size_t length = nb::len(value);
+  if (!limits::list_items.admits(length) || !limits::list_items.admits(rows * length))
+    refuse<ValueError>(limits::list_items.refusal());
+  return rows * length;
+}
+
+ArrayLike nested(nb::handle value, int depth, size_t rows) {
   if (!isSequence(value))
     return toTensor(value);
   if (!limits::tree_depth.admits(depth))
     refuse<ValueError>(limits::tree_depth.refusal());
   ArrayLike list(std::initializer_list<ArrayLike>{});
+  rows = countItems(value, rows);
   for (nb::handle row : itemsOf(value))
-    list.rows.push_back(nested(row, depth + 1));
+    list.rows.push_back(nested(row, depth + 1, rows));
   return list;
 }
 
 /// Whether `value` is a text, or a nested list whose first item is.
 bool startsWithText(nb::handle value) {
   nb::object first = nb::borrow(value);
-  for (int depth = 0; depth < limits::rank.most && isSequence(first) && nb::len(first) > 0; ++depth)
+  size_t rows = 1;
+  for (int depth = 0; depth < limits::rank.most && isSequence(first); ++depth) {
+    rows = countItems(first, rows);
+    if (rows == 0)
+      break;
     first = first[0];
+  }
   return isText(first);
 }
 
@@ -128,7 +143,7 @@ Tensor toTensor(nb::handle value, Sharing sharing, std::optional<DType> dtype) {
   if (startsWithText(value) || (dtype == string && isSequence(value) && nb::len(value) == 0))
     return toStrings(value);
   if (isSequence(value))
-    return asarray(nested(value, 0), ArrayOptions{dtype});
+    return asarray(nested(value, 0, 1), ArrayOptions{dtype});
   if (isTensorList(value))
     return list_of(toTensor(nb::object(value.attr("_leaf")))).stack();
   if (isArray(value))

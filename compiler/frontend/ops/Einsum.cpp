@@ -3,6 +3,7 @@
 #include "compiler/frontend/ops/Fail.h"
 #include "compiler/frontend/ops/Products.h"
 #include "compiler/frontend/ops/Promotion.h"
+#include "runtime/Limits.h"
 
 #include <graphjit/ops.h>
 
@@ -226,6 +227,7 @@ private:
 
 Tensor einsum(const Subscripts &subscripts, const std::vector<Tensor> &operands) {
   OpScope scope("einsum", subscripts.where);
+  limits::factors.require<ValueError>(operands.size());
   return Einsum(subscripts.text, operands).evaluate();
 }
 

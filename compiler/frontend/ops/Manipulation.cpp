@@ -3,6 +3,7 @@
 #include "compiler/frontend/ops/Fail.h"
 #include "compiler/frontend/ops/Promotion.h"
 #include "compiler/frontend/ops/Shapes.h"
+#include "runtime/Limits.h"
 
 #include <graphjit/ops/manipulation.h>
 
@@ -260,6 +261,7 @@ std::vector<Tensor> unstack(const Tensor &x, int64_t axis, Location where) {
   if (!x.size(axis).is_static())
     fail<ValueError>("axis ", axis, " of ", x.shape(),
                      " has a dynamic size; use scan to visit its parts");
+  limits::pieces.require<ValueError>(x.size(axis).value());
   Tensors parts;
   for (int64_t index = 0; index < x.size(axis); ++index)
     parts.push_back(prim::squeeze(prim::sliceAxis(x, axis, index, 1), axis));
@@ -271,6 +273,7 @@ std::vector<Tensor> split(const Tensor &x, int64_t sections, int64_t axis, Locat
   axis = normalizeAxis(axis, x.ndim());
   if (sections < 1)
     fail<ValueError>("cannot make ", sections, " parts");
+  limits::pieces.require<ValueError>(sections);
   Size length = x.size(axis) / sections;
   requireSizes(x.size(axis), Comparison::Eq, length * sections,
                "the size {} does not split into " + std::to_string(sections) +

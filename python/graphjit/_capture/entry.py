@@ -18,21 +18,29 @@ from .values import use
 _FOLDER = os.path.dirname(__file__) + os.sep
 
 
-def _resolved(value: Any) -> Any:
-    """A tree with no stand-in in it. A list of traced length becomes a `TensorList`."""
-    value = use(value)
+def _resolved(value: Any, known: dict[int, tuple[Any, Any]]) -> Any:
+    """A tree with no stand-in in it. A list of traced length becomes a `TensorList`.
+
+    `known` has each part that has been visited and what it became, since parts may be shared.
+    """
+    if id(value) not in known:
+        known[id(value)] = value, _with_parts_resolved(use(value), known)
+    return known[id(value)][1]
+
+
+def _with_parts_resolved(value: Any, known: dict[int, tuple[Any, Any]]) -> Any:
     if type(value) is GrowingList:
         rows = value.rows()
         return list(value) if isinstance(rows.size, int) else rows
     if isinstance(value, tuple | list):
-        parts = [_resolved(part) for part in value]
+        parts = [_resolved(part, known) for part in value]
         if all(new is old for new, old in zip(parts, value, strict=True)):
             return value
         return parts if isinstance(value, list) else tuple.__new__(type(value), parts)
     is_record = dataclasses.is_dataclass(type(value)) and hasattr(value, "__dict__")
     if isinstance(value, dict) or is_record:
         entries = contents_of(value, "").owner
-        resolved = {key: _resolved(entry) for key, entry in entries.items()}
+        resolved = {key: _resolved(entry, known) for key, entry in entries.items()}
         if any(resolved[key] is not entry for key, entry in entries.items()):
             value = copy.copy(value)
             contents_of(value, "").owner.update(resolved)
@@ -58,7 +66,7 @@ def capture(function: Callable[..., Any]) -> Callable[..., Any]:
         failures = len(session.failures)
         state.depth += 1
         try:
-            result = _resolved(callee(function)(*args, **kwargs))
+            result = _resolved(callee(function)(*args, **kwargs), {})
             if len(session.failures) > failures and not session.regions:
                 raise session.failures[failures]
             return result
