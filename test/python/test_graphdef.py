@@ -91,6 +91,13 @@ def test_lists_are_updated_in_place(name):
     assert "\ncopies: 0\n" in load(name).explain()
 
 
+def test_the_gradient_of_a_read_touches_one_element_of_its_list(tmp_path):
+    graph, _ = load_harder("dynamic_array_v2", tmp_path)
+    text = str(graph)
+    last_loop = text[text.rindex("graph.while") :]
+    assert "graph.update_slice add" in last_loop
+
+
 def test_feeds_and_fetches_have_defaults():
     graph = gj.import_graphdef(FIXTURES / "v1_counter_loop.pb")
     assert [x.item() for x in interpreted(graph)(np.int32(5))] == [5, 10]

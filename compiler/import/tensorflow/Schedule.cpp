@@ -203,8 +203,11 @@ private:
   }
 
   /// A stack that takes the handle of a TensorArray keeps its shapes, so it waits for its writes.
+  /// A write to a list waits for the reads of what it replaces, which would otherwise need a copy.
   bool isLate(size_t vertex) const {
     const Node *node = flow.vertices[vertex].node;
+    if (node && node->op == "TensorListSetItem")
+      return true;
     return node && node->op.starts_with("StackPush") && Attributes(*node).has("T") &&
            typeName(Attributes(*node).integer("T")) == "DT_RESOURCE";
   }
