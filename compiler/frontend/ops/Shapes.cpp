@@ -1,6 +1,7 @@
 #include "compiler/frontend/ops/Shapes.h"
 
 #include "compiler/frontend/ops/Fail.h"
+#include "runtime/Limits.h"
 
 #include <llvm/ADT/STLExtras.h>
 #include <llvm/ADT/Sequence.h>
@@ -171,6 +172,7 @@ Shape commonShape(const std::vector<Shape> &shapes) {
 }
 
 Tensor stretch(const Tensor &x, const Shape &shape) {
+  limits::rank.require<ValueError>(shape.size());
   int64_t lead = std::ssize(shape) - x.ndim();
   Ints added = axisRange(0, lead);
   Ints stretched;
