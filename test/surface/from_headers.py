@@ -136,4 +136,5 @@ def c(root: Path, llvm: Path) -> Iterator[str]:
     entry = gj.jit(lambda rows, number: (gj.sum(rows) * number, gj.flatnonzero(rows)))
     with tempfile.TemporaryDirectory() as folder:
         gj.compile_library(f"{folder}/libNAME.so", entry.trace(gj.Spec(("n", 3)), 1.0))
-        yield from c_declarations(parse(llvm, Path(folder) / "NAME.h", "-xc"))
+        header = parse(llvm, Path(folder) / "NAME.h", "-xc")
+        yield from (line for line in c_declarations(header) if line.startswith("NAME_"))
