@@ -1,16 +1,19 @@
 #include "compiler/tools/Mains.h"
 
 #include "compiler/codegen/cuda/Nvvm.h"
+#include "compiler/driver/Executable.h"
 #include "compiler/driver/Pipeline.h"
 #include "compiler/driver/Source.h"
 #include "compiler/frontend/Bridge.h"
 #include "compiler/frontend/drawing/Diagram.h"
+#include "compiler/frontend/store/Bytecode.h"
 #include "compiler/frontend/store/Export.h"
 #include "compiler/frontend/store/Import.h"
 #include "compiler/tools/Model.h"
 #include "dialect/Program.h"
 #include "runtime/formats/Files.h"
 
+#include "mlir/Bytecode/BytecodeReader.h"
 #include "mlir/Bytecode/BytecodeWriter.h"
 #include "mlir/Pass/Pass.h"
 #include "mlir/Pass/PassInstrumentation.h"
@@ -106,6 +109,15 @@ struct Options {
   cl::extrahelp examples{kExamples};
 };
 
+/// MLIR's reader of bytecode trusts its input, so it only gets what MLIR's writer has just made.
+std::unique_ptr<llvm::MemoryBuffer> freshBytecode(ModuleOp module, StringRef name) {
+  std::string bytecode;
+  llvm::raw_string_ostream out(bytecode);
+  if (failed(writeBytecodeToFile(module, out)))
+    throw graphjit::Error("cannot copy the program");
+  return llvm::MemoryBuffer::getMemBufferCopy(bytecode, name);
+}
+
 /// The model as MLIR. Throws `graphjit::Error`.
 std::unique_ptr<llvm::MemoryBuffer> readModel(const Options &options) {
   using namespace graphjit;
@@ -116,7 +128,14 @@ std::unique_ptr<llvm::MemoryBuffer> readModel(const Options &options) {
       error = std::string(checkBrackets(*input).message());
     if (!error.empty())
       throw ValueError(graphjit::detail::Located(), error);
-    return input;
+    if (!isBytecode(*input))
+      return input;
+    graphjit::detail::OpScope scope("model", graphjit::Location::unknown());
+    std::shared_ptr<MLIRContext> context = createContext();
+    StringRef name = input->getBufferIdentifier();
+    return freshBytecode(
+        *graphjit::detail::readBytecode(*context, input->getBuffer(), "cannot read " + name.str()),
+        name);
   }
   tools::ModelOptions model{{options.feeds.begin(), options.feeds.end()},
                             {options.fetches.begin(), options.fetches.end()}};
@@ -124,11 +143,7 @@ std::unique_ptr<llvm::MemoryBuffer> readModel(const Options &options) {
     model.entries = {options.entry};
   SavedProgram program = tools::openModel(options.input, model);
   graphjit::detail::Exported exported = exportGraphs(program, graphjit::detail::Form::Whole);
-  std::string bytecode;
-  llvm::raw_string_ostream out(bytecode);
-  if (failed(writeBytecodeToFile(exported.module.get(), out)))
-    throw Error("cannot copy the program");
-  return llvm::MemoryBuffer::getMemBufferCopy(bytecode, options.input);
+  return freshBytecode(exported.module.get(), options.input);
 }
 
 /// Throws `graphjit::Error`.
@@ -150,6 +165,8 @@ LogicalResult optimize(const Options &options, DialectRegistry &registry) {
   bool saves = !options.dot && StringRef(options.output).ends_with(".gjit");
   MlirOptMainConfig config = flags;
   config.emitBytecode(flags.shouldEmitBytecode() || saves);
+  if (saves || (flags.shouldEmitBytecode() && !flags.bytecodeVersionToEmit()))
+    config.setEmitBytecodeVersion(graphjit::detail::kBytecodeVersion);
   config.setPassPipelineSetupFn([&](PassManager &passes) {
     passes.addInstrumentation(std::make_unique<RequirePrograms>());
     if (!options.entry.empty())

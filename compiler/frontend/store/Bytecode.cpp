@@ -19,10 +19,6 @@ namespace Section = mlir::bytecode::Section;
 using llvm::StringRef;
 using mlir::Attribute;
 
-/// The last version in which an op stores its attributes by name. Later ones store them by place,
-/// so that adding one to an op, here or upstream, would make old files unreadable.
-constexpr uint64_t kVersion = 4;
-
 /// Of regions, and of attributes and types.
 constexpr unsigned kMaxDepth = limits::stored_nesting.most + 8;
 
@@ -116,7 +112,7 @@ public:
   explicit Reader(mlir::MLIRContext &context) : context(&context), builder(&context) {}
 
   mlir::OwningOpRef<mlir::ModuleOp> read(Cursor file) {
-    require(file.bytes(4) == "ML\xefR" && file.number() == kVersion,
+    require(file.bytes(4) == "ML\xefR" && file.number() == kBytecodeVersion,
             "it is not version 4 of MLIR's bytecode");
     file.nullTerminated();
     std::vector<Cursor> sections(Section::kNumSections);
@@ -436,7 +432,7 @@ std::string writeBytecode(mlir::ModuleOp module) {
   std::string bytes;
   llvm::raw_string_ostream out(bytes);
   mlir::BytecodeWriterConfig config("graphjit");
-  config.setDesiredBytecodeVersion(kVersion);
+  config.setDesiredBytecodeVersion(kBytecodeVersion);
   throwOnFailure(module.getContext(),
                  [&] { return mlir::writeBytecodeToFile(module, out, config); });
   readBytecode(*module.getContext(), bytes, "the program cannot be stored");

@@ -7,6 +7,10 @@
 
 namespace graphjit::detail {
 
+/// The last version in which an op stores its attributes by name. Later ones store them by place,
+/// so that adding one to an op, here or upstream, would make old files unreadable.
+constexpr int64_t kBytecodeVersion = 4;
+
 /// Raises if `module` holds an attribute or a type that `readBytecode` does not know.
 std::string writeBytecode(mlir::ModuleOp module);
 

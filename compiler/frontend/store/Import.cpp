@@ -4,6 +4,7 @@
 #include "compiler/frontend/Trace.h"
 #include "compiler/frontend/VariableState.h"
 #include "compiler/frontend/jit/GraphState.h"
+#include "compiler/frontend/store/Bytecode.h"
 #include "compiler/frontend/store/Export.h"
 #include "compiler/frontend/store/Tensors.h"
 #include "dialect/Boundary.h"
@@ -86,6 +87,10 @@ FuncOp checkedFunction(mlir::Operation &op) {
 /// A context of its own takes the large constants away with it.
 struct Parsed {
   Parsed(llvm::StringRef source, llvm::StringRef name) {
+    if (mlir::isBytecode(llvm::MemoryBufferRef(source, name))) {
+      module = readBytecode(*context, source, "cannot read " + name.str());
+      return;
+    }
     auto parsed = ir::parseModule(*context, source, name);
     if (!parsed.ok())
       throw ValueError(llvm::StringRef(std::string(parsed.status().message())).rtrim().str());
