@@ -137,6 +137,7 @@ void Launch::startBlock() {
     warp.firstThread = first;
     warp.live = threads - first >= kLanes ? ~0u : (1u << (threads - first)) - 1;
     warp.next.fill(0);
+    warp.ran = warp.resting = 0;
     warp.met = blockStart;
     first += kLanes;
   }
@@ -242,13 +243,19 @@ void Launch::runLanes(Warp &warp, Mask lanes, uint32_t at, uint32_t stop, int64_
 }
 
 /// Says whether every lane has ended or is at a barrier. The lanes that are furthest behind go
-/// first, which brings those that parted together again.
+/// first, which brings those that parted together again. But as on hardware since Volta, lanes that
+/// spin do not hold up the others for ever.
 bool Launch::runWarp(Warp &warp, int64_t &budget) {
   if (warp.live && warp.registers.empty())
     startWarp(warp);
   while (Mask ready = warp.live & ~warp.atBarrier & ~warp.atCollective) {
-    if (budget <= 0)
+    if (budget <= 0) {
+      warp.resting |= std::exchange(warp.ran, 0);
       return false;
+    }
+    if (!(ready & ~warp.resting))
+      warp.resting = 0;
+    ready &= ~warp.resting;
     uint32_t first = ~0u, second = ~0u;
     Mask lanes = 0;
     forLanes(ready, [&](unsigned lane) {
@@ -261,6 +268,7 @@ bool Launch::runWarp(Warp &warp, int64_t &budget) {
         second = std::min(second, next);
     });
     currentThread = warp.firstThread + std::countr_zero(lanes);
+    warp.ran |= lanes;
     runLanes(warp, lanes, first, second, budget);
   }
   if (warp.atCollective) {

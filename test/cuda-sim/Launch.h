@@ -1,7 +1,7 @@
 // One launch of a kernel while it runs.
 //
 // Blocks run one after another. A warp runs alone until it ends or reaches a barrier, and those of
-// its lanes that are at the same instruction run together.
+// its lanes that are at the same instruction run together. Lanes that have parted take turns.
 #pragma once
 
 #include "Program.h"
@@ -19,6 +19,8 @@ struct Warp {
   std::array<uint32_t, kLanes> next{};
   /// The lanes that have not exited, and those of them that wait for the warp or the block.
   Mask live = 0, atCollective = 0, atBarrier = 0;
+  /// The lanes that have run in this slice of time, and those that let the others go first.
+  Mask ran = 0, resting = 0;
   /// When its lanes last met at a barrier of the warp or the block.
   uint32_t met = 0;
 };

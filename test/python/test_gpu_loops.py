@@ -168,6 +168,23 @@ def test_the_lowest_lane_that_fails_is_reported():
         gj.jit(gj.vmap(chase, in_axes=(None, 0)), device=GPU)(links, starts)
 
 
+@pytest.mark.parametrize("order", ["forward", "reverse"])
+@pytest.mark.parametrize(("failing", "width"), [(0, 1), (130, 1), (2, SMALL)])
+def test_endless_lanes_stop_when_a_lower_one_fails(failing, width, order, monkeypatch):
+    monkeypatch.setenv("GRAPHJIT_SIM_ORDER", order)
+
+    def chase(links, at, visits):
+        while at != 0:
+            at, visits = links[at], visits + 1
+        return visits
+
+    links = np.array([0, 1, 3, 77])
+    starts = np.array([0] * failing + [2] + [1] * 300)
+    visits = np.zeros((len(starts), width), np.float32)
+    with pytest.raises(IndexError, match="index 77 is out of range"), gj.CancelScope(60):
+        gj.jit(gj.vmap(chase, in_axes=(None, 0, 0)), device=GPU)(links, starts, visits)
+
+
 def test_an_endless_kernel_is_cancelled():
     first, second = gj.Variable(np.zeros(40)), gj.Variable(np.zeros(()))
 

@@ -9,11 +9,12 @@
 namespace mlir::graph::cuda {
 namespace {
 
-// The record: the number of the site, or 0; the nominee, inverted; and then for each operand either
-// its one element, or its address and its sizes.
+// The record: the number of the site, or 0; the nominee, inverted; the counter of lanes; and then
+// for each operand either its one element, or its address and its sizes.
 constexpr int64_t kSiteOffset = 0;
 constexpr int64_t kNomineeOffset = 8;
-constexpr int64_t kOperandsOffset = 16;
+constexpr int64_t kCounterOffset = 16;
+constexpr int64_t kOperandsOffset = 24;
 
 // The words of `gj_gpu::signals`.
 constexpr int64_t kCancelledOffset = 0;
@@ -112,6 +113,12 @@ void Failures::expect(ArrayRef<Operation *> launched) {
     wait();
   else
     e.store(e.integer(e.getI1Type(), 1), isExpecting);
+}
+
+Value Failures::newCounter() {
+  Value counter = fieldAt(record, kCounterOffset);
+  frame.leaveOnError(runtime.clear(device, counter, 8));
+  return counter;
 }
 
 Value Failures::isSignalled() {

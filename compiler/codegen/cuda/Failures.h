@@ -29,6 +29,8 @@ public:
   void settle();
   /// Does so only if a site is known to have failed.
   void glance();
+  /// A counter on the GPU for the next launch to draw lanes from.
+  Value newCounter();
   /// Whether the memory of `tensor` may hold what the host would need after a failure. A write to
   /// it that is no kernel would not be held back.
   bool isExposed(Value tensor) const;

@@ -204,8 +204,11 @@ void KernelProgram::emit(FusionOp op) {
 //===----------------------------------------------------------------------===//
 
 void KernelProgram::runLane(WhileOp map, Int number, bool reports) {
-  if (!reports)
+  if (!reports) {
     candidate = number;
+    if (segment.lanes->poll)
+      returnIf(e, isOvertaken());
+  }
   if (heap.start)
     e.store(e.valueOf(0), heap.used);
   for (const Cell &cell : llvm::make_second_range(heap.cells)) {
@@ -238,6 +241,7 @@ void KernelProgram::shareOut(WhileOp map, const LaneLoop &lanes) {
   for (Value carry : map.getResults().drop_front())
     alone.slots[slotOf(carry)] = pointerOf(carry);
   alone.candidate = candidate;
+  alone.heap.isTooSmall = heap.isTooSmall;
   alone.rejoin = e.newBlock(e.getI1Type());
   alone.setBuffers(lanes, {});
   team.forEach(e, count, [&](Int number) { alone.runLane(map, number, /*reports=*/true); });
@@ -263,11 +267,17 @@ void KernelProgram::emit(CheckOp op) {
   });
 }
 
-/// Whether a lower lane has failed. The host would then not have begun this one, which need not
-/// ever end.
+/// Whether a lower lane has failed, or may yet fail with a larger heap. The host would then not
+/// have begun this one, which need not ever end.
 Value KernelProgram::isOvertaken() {
-  return team.any(e, LLVM::ICmpOp::create(e, LLVM::ICmpPredicate::ult, failures.nominee(),
-                                          e.valueOf(*candidate)));
+  Value stops =
+      LLVM::ICmpOp::create(e, LLVM::ICmpPredicate::ult, failures.nominee(), e.valueOf(*candidate));
+  if (heap.isTooSmall) {
+    Value word = LLVM::LoadOp::create(e, e.getI32Type(), heap.isTooSmall, /*alignment=*/4,
+                                      /*isVolatile=*/true);
+    stops = LLVM::OrOp::create(e, stops, e.isNotZero(word));
+  }
+  return team.any(e, stops);
 }
 
 void KernelProgram::stopIfCancelled(PollOp op) {

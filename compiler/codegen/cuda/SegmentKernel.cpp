@@ -142,10 +142,20 @@ private:
     return crew;
   }
 
+  Team teamOfLane(const Team &grid) const {
+    return segment.lanes->isByThreads ? Team() : grid.blockAlone();
+  }
+
+  /// The number of that team.
+  Int seatIn(const Team &grid) {
+    return segment.lanes->isByThreads ? e.add(e.mul(grid.block, grid.threads), grid.thread)
+                                      : grid.block;
+  }
+
   KernelProgram beginLanes(const Team &grid, const Crew &crew) {
     const LaneLoop &lanes = *segment.lanes;
-    KernelProgram program = begin(lanes.isByThreads ? Team() : grid.blockAlone());
-    Int seat = lanes.isByThreads ? e.add(e.mul(grid.block, grid.threads), grid.thread) : grid.block;
+    KernelProgram program = begin(teamOfLane(grid));
+    Int seat = seatIn(grid);
     auto inShare = [&](int64_t offset) {
       return e.offset(crew.scratch, e.getI8Type(),
                       e.add(e.mul(seat, crew.shareBytes), kAlignment + offset));
@@ -168,10 +178,18 @@ private:
 
     auto attempt = [&](const Crew &crew) {
       int64_t threads = lanes.isByThreads ? kLanesPerBlock : threadsOfLane();
+      // Endless lanes could otherwise fill the GPU, and keep out a lower one that would fail.
+      Value counter = lanes.hasChecks && lanes.poll ? queue.failures.newCounter() : Value();
       queue.launchProgram("lanes", crew.blocks, threads, [&](const Team &grid) {
         KernelProgram program = beginLanes(grid, crew);
         auto lane = [&](Int number) { program.runLane(map, number, !lanes.hasChecks); };
-        lanes.isByThreads ? grid.forEach(e, count, lane) : grid.forEachByBlock(e, count, lane);
+        if (counter)
+          onlyIf(e, e.less(seatIn(grid), count),
+                 [&] { teamOfLane(grid).drawEach(e, counter, count, lane); });
+        else if (lanes.isByThreads)
+          grid.forEach(e, count, lane);
+        else
+          grid.forEachByBlock(e, count, lane);
       });
     };
     Crew crew;

@@ -74,6 +74,29 @@ void Team::forEachByWarp(Emitter &e, Int count, function_ref<void(Int)> body) co
   deal(e, e.add(e.mul(block, warps), e.div(thread, kWarp)), count, e.mul(blocks, warps), body);
 }
 
+void Team::drawEach(Emitter &e, Value counter, Int count, function_ref<void(Int)> body) const {
+  Block *again = e.newBlock();
+  e.branch(again);
+  e.enter(again);
+  Value drawn = threads > 1 ? sharedMemory(e, "drawn", 8) : e.stack(e.getI64Type());
+  barrier(e);
+  onLeader(e, [&] {
+    e.store(updateAtomically(e, LLVM::AtomicBinOp::add, counter, e.valueOf(1)), drawn);
+  });
+  barrier(e);
+  Value item = e.load(e.getI64Type(), drawn);
+
+  Block *taken = e.newBlock();
+  Block *done = e.newBlock();
+  LLVM::CondBrOp::create(e, e.less(item, count), taken, done);
+  e.enter(taken);
+  if (auto range = e.factsOf(count).range)
+    e.assume(item, {{{0, range->second - 1}}});
+  body(item);
+  e.branch(again);
+  e.enter(done);
+}
+
 void onlyIf(Emitter &e, Value condition, function_ref<void()> body) {
   e.when(condition, {}, [&] {
     body();
@@ -134,8 +157,9 @@ Value shuffleLanes(Emitter &e, Shuffle kind, Value value, int64_t distance) {
   return LLVM::BitcastOp::create(e, type, pair);
 }
 
-void updateAtomically(Emitter &e, LLVM::AtomicBinOp kind, Value pointer, Value operand) {
-  LLVM::AtomicRMWOp::create(e, kind, pointer, operand, LLVM::AtomicOrdering::monotonic, "device");
+Value updateAtomically(Emitter &e, LLVM::AtomicBinOp kind, Value pointer, Value operand) {
+  return LLVM::AtomicRMWOp::create(e, kind, pointer, operand, LLVM::AtomicOrdering::monotonic,
+                                   "device");
 }
 
 } // namespace mlir::graph::cuda

@@ -24,6 +24,9 @@ struct Team {
   void forEachByBlock(Emitter &e, Int count, function_ref<void(Int)> body) const;
   /// Gives each item to all lanes of one warp, so `body` may hold shuffles.
   void forEachByWarp(Emitter &e, Int count, function_ref<void(Int)> body) const;
+  /// Gives each item to all threads of the team that draws it from the i64 `counter`, which starts
+  /// as 0. So the items before one that has begun have all begun, whichever blocks the GPU runs.
+  void drawEach(Emitter &e, Value counter, Int count, function_ref<void(Int)> body) const;
   /// Runs `body` on the first thread of each block.
   void onLeader(Emitter &e, function_ref<void()> body) const;
 
@@ -57,7 +60,8 @@ Value sharedMemory(Emitter &e, StringRef name, int64_t bytes);
 /// The scalar `value` of another lane. All lanes of the warp must get here together.
 Value shuffleLanes(Emitter &e, Shuffle kind, Value value, int64_t distance);
 
-/// An update of the integer at `pointer` that is atomic among all threads of the GPU.
-void updateAtomically(Emitter &e, LLVM::AtomicBinOp kind, Value pointer, Value operand);
+/// An update of the integer at `pointer` that is atomic among all threads of the GPU. Returns what
+/// it was before.
+Value updateAtomically(Emitter &e, LLVM::AtomicBinOp kind, Value pointer, Value operand);
 
 } // namespace mlir::graph::cuda
