@@ -132,3 +132,11 @@ def test_lanes_draw_the_same_however_a_loop_is_written() -> None:
         for f in (explicit, captured_while, captured_for)
     ]
     assert others == [first, first]
+
+
+def test_vmap_refuses_a_graph_that_draws():
+    rng = gj.random.Generator(0)
+    noisy = gj.jit(lambda x: x + rng.uniform(()))
+    assert len(set(gj.vmap(noisy)(gj.zeros(3)).tolist())) == 3
+    with pytest.raises(gj.TypeError, match="draws random numbers, and was traced for one lane"):
+        gj.vmap(noisy.trace(gj.zeros(())))(gj.zeros(3))

@@ -1,6 +1,7 @@
 // Calling graphs, and making graphs of graphs. The latter is done by tracing a copy.
 
 #include "compiler/driver/Stages.h"
+#include "compiler/frontend/Body.h"
 #include "compiler/frontend/Conform.h"
 #include "compiler/frontend/Pins.h"
 #include "compiler/frontend/Ranks.h"
@@ -65,6 +66,11 @@ flat::Tree detail::call_graph(const Graph &graph, const flat::Tree &arguments, L
     inputs.push_back(type.weak ? conformTo(leaf, type, what) : matcher.match(leaf, specs[i], what));
   }
   if (Trace *trace = Trace::current()) {
+    if (trace->body() && trace->body()->isWithin(Body::Kind::Lanes) &&
+        llvm::any_of(graph.variables(),
+                     [](auto &v) { return VariableState::of(v).isRandomState.load(); }))
+      throw TypeError("it draws random numbers, and was traced for one lane; call it in a loop, or "
+                      "apply vmap to the function before it is traced");
     std::shared_ptr<void> pin = requestDevice(state.signature.options.device, /*isLenient=*/true);
     return {trace->inlineProgram(state.stored, inputs), results};
   }
