@@ -56,11 +56,11 @@ void buildPlanningPipeline(OpPassManager &passes, const PipelineOptions &options
   function.addPass(createConstrainPass({options.device, options.machine, options.hostBoundary}));
   function.addPass(createLowerHostPass());
 
-  // Checks and polls come first, so that each learns what the variables hold where it stands.
-  // Counted loops go last, as their counters prove most indices to be in range.
+  // Checks come before counted loops go, as their counters prove most indices to be in range.
+  // Variables go last, so that whatever can fail learns what they hold where it stands.
   function.addPass(createGuardPass());
-  function.addPass(createPromoteVariablesPass());
   function.addPass(createLowerLoopsPass({.keepMaps = true}));
+  function.addPass(createPromoteVariablesPass());
   function.addPass(createTryHostPass({.explain = options.explain}));
   function.addPass(createChooseLayoutsPass());
   function.addPass(createVectorizeMapsPass());

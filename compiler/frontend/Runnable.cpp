@@ -270,12 +270,18 @@ std::vector<Tensor> Runnable::run(ArrayRef<Tensor> inputs) const {
     raiseStatus(error->status, withoutOpName(error->message));
   }
 
-  for (size_t i = 0; i < outputs.size(); ++i)
-    finish(outputs[i], results[i], views[firstResult + i]);
+  auto finishEach = [&](size_t first, size_t limit) {
+    for (size_t i = first; i < limit; ++i)
+      finish(outputs[i], results[i], views[firstResult + i]);
+  };
+  // The variables come first, since a result may still run out of memory.
+  size_t numResults = interface.results.size();
   if (!assigned.empty()) {
-    publishValues(assigned, llvm::MutableArrayRef(results).take_back(assigned.size()));
-    results.resize(interface.results.size());
+    finishEach(numResults, outputs.size());
+    publishValues(assigned, llvm::MutableArrayRef(results).drop_front(numResults));
+    results.resize(numResults);
   }
+  finishEach(0, numResults);
   if (host.cause)
     std::rethrow_exception(host.cause);
   return results;

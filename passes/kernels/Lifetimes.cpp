@@ -35,7 +35,9 @@ bool Lifetime::overlaps(const Lifetime &other) const {
   });
 }
 
-Lifetimes::Lifetimes(func::FuncOp function) { number(function.front()); }
+Lifetimes::Lifetimes(func::FuncOp function) : fallbacks(findFallbacks(function)) {
+  number(function.front());
+}
 
 void Lifetimes::number(Block &block) {
   for (Operation &op : block) {
@@ -51,6 +53,9 @@ void Lifetimes::number(Block &block) {
           uses[operand].push_back({first ? start : start + 1, &op});
     if (auto recv = dyn_cast<RecvOp>(op); recv && needsSlot(recv.getSource()))
       uses[recv.getSource()].push_back({start + 1, &op});
+    if (PollOp fallback = fallbacks.lookup(&op))
+      for (Value saved : llvm::make_filter_range(fallback.getSaved(), needsSlot))
+        uses[saved].push_back({start + 1, &op});
 
     if (op.getNumRegions() == 0 || fusion) {
       extents[&op] = {start, start};

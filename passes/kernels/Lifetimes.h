@@ -2,7 +2,7 @@
 
 #pragma once
 
-#include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "passes/kernels/Fallbacks.h"
 
 namespace mlir::graph {
 
@@ -28,13 +28,14 @@ private:
 };
 
 /// A value is live in a branch only if that branch, or what follows, uses it. One that a loop uses
-/// from outside is live throughout the loop.
+/// from outside is live throughout the loop. An op that may allocate uses what its fallback saves.
 class Lifetimes {
 public:
   explicit Lifetimes(func::FuncOp function);
 
   Lifetime of(Value value) const;
   int64_t startOf(Operation *op) const { return extents.lookup(op).first; }
+  bool hasFallbacks() const { return !fallbacks.empty(); }
 
 private:
   struct Use {
@@ -45,6 +46,7 @@ private:
   void number(Block &block);
   void cover(Block *block, int64_t from, ArrayRef<Use> within, Lifetime &lifetime) const;
 
+  DenseMap<Operation *, PollOp> fallbacks;
   int64_t now = Lifetime::tick;
   DenseMap<Operation *, std::pair<int64_t, int64_t>> extents;
   DenseMap<Value, SmallVector<Use, 2>> uses;

@@ -57,6 +57,17 @@ int64_t paddedBytes(int64_t bytes) {
   return bytes % page == 0 ? bytes + 5 * line : bytes;
 }
 
+/// The operands of `op` that must share a slot with some other value.
+SmallVector<OpOperand *> sharedOperands(Operation &op) {
+  SmallVector<OpOperand *> shared;
+  if (isa<WhileOp, YieldOp, func::ReturnOp>(op))
+    llvm::append_range(shared, llvm::make_pointer_range(op.getOpOperands()));
+  else
+    llvm::append_range(shared, llvm::map_range(op.getResults(), tiedOperand));
+  llvm::erase_if(shared, [](OpOperand *use) { return !use || livesInRegisters(use->get()); });
+  return shared;
+}
+
 /// Values that share a slot.
 struct Class {
   Lifetime lifetime;
@@ -97,13 +108,6 @@ private:
 
   /// Inserts copies until values that must share a slot can, whatever else is live.
   void isolate(Block &block, unsigned depth) {
-    auto copyOperand = [&](OpOperand &operand) {
-      if (livesInRegisters(operand.get()))
-        return;
-      OpBuilder b(operand.getOwner());
-      operand.set(addCopy(b, operand.getOwner()->getLoc(), operand.get(), depth));
-    };
-
     auto loop = dyn_cast<WhileOp>(block.getParentOp());
     for (BlockArgument carry : block.getArguments()) {
       if (!loop || livesInRegisters(carry))
@@ -114,19 +118,20 @@ private:
     }
 
     for (Operation &op : block) {
-      if (isa<WhileOp, YieldOp, func::ReturnOp>(op))
-        llvm::for_each(op.getOpOperands(), copyOperand);
+      // The copies that may allocate come first, while the variables are still where they were.
+      SmallVector<OpOperand *> shared = sharedOperands(op);
+      llvm::stable_sort(shared, [](OpOperand *a, OpOperand *b) {
+        return !typeOf(a->get()).hasStaticShape() && typeOf(b->get()).hasStaticShape();
+      });
+      for (OpOperand *operand : shared) {
+        OpBuilder b(&op);
+        operand->set(addCopy(b, op.getLoc(), operand->get(), depth));
+      }
       if (isa<WhileOp, CondOp>(op)) {
         for (Region &region : op.getRegions())
           isolate(region.front(), depth + (isa<WhileOp>(op) ? 1 : 0));
       }
-      for (OpResult result : op.getResults()) {
-        if (!needsSlot(result))
-          continue;
-        results.push_back(result);
-        if (OpOperand *tied = tiedOperand(result))
-          copyOperand(*tied);
-      }
+      llvm::append_range(results, llvm::make_filter_range(op.getResults(), needsSlot));
     }
   }
 
@@ -191,7 +196,10 @@ private:
     Class &to = classOf(copy.op);
     // The caller's memory can neither grow nor be exchanged.
     bool isMovable = from.isDynamic || to.isDynamic || from.isSwapped || to.isSwapped;
-    if (!from.lifetime.overlaps(to.lifetime) && !((from.result || to.result) && isMovable))
+    // A static value in a cell would be allocated by an op that has no fallback.
+    bool hidesAllocation = from.isDynamic != to.isDynamic && lifetimes.hasFallbacks();
+    if (!from.lifetime.overlaps(to.lifetime) && !((from.result || to.result) && isMovable) &&
+        !hidesAllocation)
       return merge(input, copy.op);
 
     copy.isLastUse = !from.lifetime.contains(lifetimes.startOf(copy.op) + 1);

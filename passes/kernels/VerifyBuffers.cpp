@@ -1,4 +1,5 @@
 #include "passes/kernels/BufferPlan.h"
+#include "passes/kernels/Fallbacks.h"
 #include "passes/kernels/Passes.h"
 
 #include "llvm/ADT/IntEqClasses.h"
@@ -15,7 +16,8 @@ using Contents = DenseMap<int64_t, Value>;
 class Simulator {
 public:
   Simulator(func::FuncOp function, const BufferPlan &plan)
-      : plan(plan), rings(plan.slots.size()), ringMembers(plan.slots.size()) {
+      : plan(plan), fallbacks(findFallbacks(function)), rings(plan.slots.size()),
+        ringMembers(plan.slots.size()) {
     function.walk([&](CopyOp copy) {
       if (copy.getSwap() && needsSlot(copy.getInput()) && needsSlot(copy) &&
           plan.slots[slotOf(copy)].kind == Slot::Kind::Arena)
@@ -34,7 +36,8 @@ public:
       LogicalResult status = isa<WhileOp>(op)  ? runLoop(cast<WhileOp>(op), contents)
                              : isa<CondOp>(op) ? runCond(cast<CondOp>(op), contents)
                                                : runSimple(&op, contents);
-      if (failed(status))
+      PollOp fallback = fallbacks.lookup(&op);
+      if (failed(status) || (fallback && failed(checkReads(&op, fallback.getSaved(), contents))))
         return failure();
     }
     return success();
@@ -185,6 +188,7 @@ private:
   }
 
   const BufferPlan &plan;
+  DenseMap<Operation *, PollOp> fallbacks;
   llvm::IntEqClasses rings;
   SmallVector<SmallVector<Slot, 1>> ringMembers;
 };

@@ -72,6 +72,8 @@ private:
     SmallVector<Value> arguments(carries.drop_back(stacks.size()));
     for (Value sequence : old.sequences)
       arguments.push_back(b.row(sequence, counter));
+    if (Block *body = b.getInsertionBlock(); isa<PollOp>(loop.getBlock().front()))
+      loop.getBlock().front().moveBefore(body, body->begin());
     SmallVector<Value> yielded = moveBlock(b, loop.getBlock(), arguments);
 
     Trip next;

@@ -62,6 +62,10 @@ def PromoteVariablesPass : Graph_Pass<"promote-variables"> {
     the attribute `graph.assigned` lists those arguments. Each `check` and `poll` saves the variables
     that may have been assigned by then; a `commit` does so for `publish`, and before a `callback`.
 
+    An op that runs out of memory publishes what the last `poll` saved. So one is added between an
+    assignment and the next sort or op with a dynamic size. Loops should be lowered first, as that
+    makes such ops.
+
     ```mlir
     func.func @f(%v: !graph.var<tensor<f32>>, %x: tensor<f32>) {
       graph.assign %v, %x : tensor<f32>

@@ -45,6 +45,23 @@ struct Saving {
   SmallVector<Value> values;
 };
 
+/// Whether `op` may lead to a step that allocates while the call is under way, be it only the
+/// transfer of an operand.
+bool mayNeedMemory(Operation *op) {
+  auto isDynamic = [](Type type) {
+    auto tensor = dyn_cast<RankedTensorType>(type);
+    return tensor && !tensor.hasStaticShape();
+  };
+  auto stopAtNeed = [&](Operation *inner) {
+    if (isa<DimOp, ReadOp, AssignOp>(inner))
+      return WalkResult::advance();
+    return WalkResult(failure(isa<ArgsortOp>(inner) ||
+                              llvm::any_of(inner->getOperandTypes(), isDynamic) ||
+                              llvm::any_of(inner->getResultTypes(), isDynamic)));
+  };
+  return op->walk(stopAtNeed).wasInterrupted();
+}
+
 /// Walks a function in program order, knowing what each variable holds.
 class Promoter {
 public:
@@ -83,10 +100,15 @@ private:
   void assign(ArrayRef<Value> variables, ValueRange values) {
     for (auto [variable, value] : llvm::zip_equal(variables, values))
       states[slotOf(variable)] = {value, true};
+    isPollStale |= !variables.empty();
   }
 
   void visit(iterator_range<Block::iterator> ops) {
     for (Operation &op : llvm::make_early_inc_range(ops)) {
+      if (isPollStale && mayNeedMemory(&op)) {
+        Builder builder(&op);
+        visit(PollOp::create(builder, ValueRange(), nullptr));
+      }
       llvm::TypeSwitch<Operation *>(&op)
           .Case([&](ReadOp op) {
             op.replaceAllUsesWith(states[slotOf(op.getVariable())].value);
@@ -103,10 +125,22 @@ private:
             Saving(states, [&](size_t slot) { return listed.test(slot); }).commitBefore(op);
             op.erase();
           })
-          .Case<CheckOp, PollOp, InvokeOp>([&](auto op) { Saving(states).addTo(op); })
+          .Case([&](PollOp op) { visit(op); })
+          .Case<CheckOp, InvokeOp>([&](auto op) { Saving(states).addTo(op); })
           .Case([&](CallbackOp op) { Saving(states).commitBefore(op); })
-          .Case<LoopOp, CondOp>([&](auto op) { visit(op, variablesAssigned(op).getArrayRef()); });
+          .Case<LoopOp, CondOp>([&](auto op) {
+            // A poll inside does not serve what follows.
+            SetVector<Value> variables = variablesAssigned(op);
+            bool willBeStale = isPollStale || !variables.empty();
+            visit(op, variables.getArrayRef());
+            isPollStale = willBeStale;
+          });
     }
+  }
+
+  void visit(PollOp poll) {
+    Saving(states).addTo(poll);
+    isPollStale = false;
   }
 
   void visit(LoopOp loop, ArrayRef<Value> variables) {
@@ -123,7 +157,8 @@ private:
   void visit(CondOp cond, ArrayRef<Value> variables) {
     auto before =
         llvm::map_to_vector(variables, [&](Value variable) { return states[slotOf(variable)]; });
-    cond = extendCond(cond, [&](Builder &builder, unsigned) {
+    cond = extendCond(cond, [&, wasStale = isPollStale](Builder &builder, unsigned) {
+      isPollStale = wasStale;
       for (auto [variable, state] : llvm::zip_equal(variables, before))
         states[slotOf(variable)] = state;
       visit(*builder.getInsertionBlock());
@@ -134,6 +169,8 @@ private:
 
   /// By argument.
   SmallVector<State> states;
+  /// Whether a variable may have been assigned since the last poll that dominates this place.
+  bool isPollStale = false;
 };
 
 WalkResult refuseMarkedRegion(Operation *op) {

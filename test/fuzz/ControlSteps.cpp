@@ -98,6 +98,9 @@ void Generator::assign() {
       value = arithmetic(old, like(old));
   }
   AssignOp::create(b, variable.value, b.castTo(value, type));
+  // This shows that the assignment is complete, so running out of memory must not lose it.
+  if (labels++ % 2 == 0)
+    PrintOp::create(b, "assigned", ValueRange());
 }
 
 void Generator::observe() {

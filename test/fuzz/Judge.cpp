@@ -14,6 +14,8 @@
 namespace mlir::graph::fuzz {
 namespace {
 
+constexpr int64_t kMaxRefusals = 6;
+
 /// Finds what `--graph-guard` rules out and generated code would not survive, but the interpreter
 /// does.
 struct Unguarded : reference::Observer {
@@ -54,7 +56,7 @@ void pinAtRandom(func::FuncOp function, ArrayRef<std::string> devices) {
 std::string unfit(const Twine &why) { return (kUnfit + ": " + why).str(); }
 
 std::string checkCompiled(func::FuncOp function, const Subject &subject, const Arrays &inputs,
-                          function_ref<std::string(const Outcome &)> check) {
+                          function_ref<std::string(const Outcome &)> check, bool starves) {
   OwningOpRef<ModuleOp> module = ModuleOp::create(function.getLoc());
   func::FuncOp copy = function.clone();
   copy.removeArgAttrsAttr();
@@ -87,15 +89,20 @@ std::string checkCompiled(func::FuncOp function, const Subject &subject, const A
   ArrayRef<int64_t> assigned =
       promoted ? promoted.asArrayRef() : (*executable)->assignedArguments();
   try {
-    for (bool scramble : {false, true})
-      if (std::string verdict = check(runGuarded(**executable, function.getFunctionType(), assigned,
-                                                 inputs, {.scramble = scramble}));
-          !verdict.empty())
-        return verdict;
+    auto run = [&](RunOptions options) {
+      return runGuarded(**executable, function.getFunctionType(), assigned, inputs, options);
+    };
+    Outcome plain = run({});
+    std::string verdict = check(plain);
+    if (verdict.empty())
+      verdict = check(run({.scramble = true}));
+    int64_t refusals = starves ? std::min(plain.allocations, kMaxRefusals) : 0;
+    for (int64_t i = 0; i < refusals && verdict.empty(); ++i)
+      verdict = check(run({.refused = i * plain.allocations / refusals}));
+    return verdict;
   } catch (const graphjit::runtime::cuda::Fault &fault) {
     return std::string("device error: ") + fault.what();
   }
-  return {};
 }
 
 std::string judgeValues(func::FuncOp function, const Subject &subject) {
@@ -103,8 +110,9 @@ std::string judgeValues(func::FuncOp function, const Subject &subject) {
   Expectation expected = expect(function, inputs);
   if (!expected.unfit.empty())
     return unfit(expected.unfit);
-  return checkCompiled(function, subject, inputs,
-                       [&](const Outcome &actual) { return compare(expected, actual); });
+  return checkCompiled(
+      function, subject, inputs, [&](const Outcome &actual) { return compare(expected, actual); },
+      /*starves=*/subject.passes.empty());
 }
 
 } // namespace mlir::graph::fuzz

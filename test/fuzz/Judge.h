@@ -20,9 +20,10 @@ struct Subject {
 constexpr StringLiteral kUnfit = "unfit";
 std::string unfit(const Twine &why);
 
-/// Compiles `function`, and gives the first verdict of `check` on the ways of running it.
+/// Compiles `function`, and gives the first verdict of `check` on the ways of running it. If it
+/// `starves`, those include runs in which one allocation is refused.
 std::string checkCompiled(func::FuncOp function, const Subject &subject, const Arrays &inputs,
-                          function_ref<std::string(const Outcome &)> check);
+                          function_ref<std::string(const Outcome &)> check, bool starves = false);
 
 /// Compares compiled code with the interpreter.
 std::string judgeValues(func::FuncOp function, const Subject &subject);

@@ -207,6 +207,32 @@ std::string compare(const Array &expected, const Array &actual, bool zerosAreUns
   return text;
 }
 
+/// Runs a copy of `function` that publishes after each assignment.
+std::vector<Outcome::Published> assignmentsOf(func::FuncOp function, const Arrays &inputs) {
+  OwningOpRef<func::FuncOp> copy = function.clone();
+  copy->walk([](AssignOp assign) {
+    Builder b(assign);
+    b.setInsertionPointAfter(assign);
+    PublishOp::create(b, assign.getVariable());
+  });
+  return runReference(*copy, inputs, nullptr, kBriefly).history;
+}
+
+std::string judgeOutOfMemory(const Expectation &expected, const Outcome &actual) {
+  auto isSame = [&](const Array &x, const Array &y) {
+    return compare(x, y, expected.zerosAreUnsigned, /*approximate=*/false).empty();
+  };
+  size_t seen = actual.events.size() - 1;
+  for (const Outcome::Published &moment : llvm::reverse(expected.assignments)) {
+    if (moment.eventsBefore <= seen &&
+        llvm::equal(moment.variables, actual.events.back().variables, isSame))
+      return {};
+    if (moment.eventsBefore < seen)
+      break;
+  }
+  return "wrong variable: not its last assignment after '" + actual.message + "'";
+}
+
 } // namespace
 
 void repair(func::FuncOp function) {
@@ -245,17 +271,22 @@ Expectation expect(func::FuncOp function, const Arrays &inputs) {
     for (Nudger nudger : {Nudger(1), Nudger(-1)})
       if (!compare(expected, runReference(function, inputs, &nudger, kBriefly)).empty())
         expected.unfit = "it is sensitive to rounding";
+  if (expected.unfit.empty())
+    expected.assignments = assignmentsOf(function, inputs);
   return expected;
 }
 
 std::string compare(const Expectation &expected, const Outcome &actual) {
   if (!actual.misuse.empty())
     return "misuse: it " + actual.misuse;
-  if (actual.status != expected.outcome.status)
+  bool ranOut = actual.status == GJ_OUT_OF_MEMORY && actual.wasRefused;
+  if (actual.status != expected.outcome.status && !ranOut)
     return llvm::formatv("wrong status: {0} '{1}', not {2} '{3}'", actual.status, actual.message,
                          expected.outcome.status, expected.outcome.message);
   // Each list ends with an event that appears nowhere else, so a difference in length shows.
   for (auto [x, y] : llvm::zip(expected.outcome.events, actual.events)) {
+    if (ranOut && &y == &actual.events.back())
+      return judgeOutOfMemory(expected, actual);
     if (x.what != y.what || x.values.size() != y.values.size())
       return llvm::formatv("wrong effect: '{0}' in place of '{1}'", y.what, x.what);
     for (size_t i = 0; i < x.values.size(); ++i)

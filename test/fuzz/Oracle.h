@@ -19,6 +19,8 @@ struct Expectation {
   bool zerosAreUnsigned = false;
   /// For each result, whether it comes straight from an elementary function.
   SmallVector<bool> approximate;
+  /// What the variables held at first, and after each assignment.
+  std::vector<Outcome::Published> assignments;
   /// Why the program is unfit, if it is.
   std::string unfit;
 };
@@ -29,7 +31,8 @@ void repair(func::FuncOp function);
 
 Expectation expect(func::FuncOp function, const Arrays &inputs);
 
-/// The first difference, as "<kind>: <details>", or nothing.
+/// The first difference, as "<kind>: <details>", or nothing. A call that has run out of memory may
+/// have ended anywhere, if its variables are as they were at some moment since its last event.
 std::string compare(const Expectation &expected, const Outcome &actual);
 
 } // namespace mlir::graph::fuzz

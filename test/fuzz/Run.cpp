@@ -78,7 +78,7 @@ public:
       : Context(&kHooks), type(type), contents(inputs), options(options), guarded(guarded),
         convention(convention), standard(*runtime), functions(standard) {
     runtime = &functions;
-    functions.allocate = as<&Recorder::allocate>;
+    functions.allocate = as<&Recorder::request>;
     functions.release = as<&Recorder::release>;
     functions.parallel_for = as<&Recorder::parallelFor>;
     functions.print = as<&Recorder::print>;
@@ -116,6 +116,7 @@ public:
       }
     }
 
+    outcome.history.push_back({0, variables()});
     outcome.status = entry(this, arguments.data(), results.data());
     if (outcome.status == GJ_OK) {
       publish(assigned.data(), results.data() + type.getNumResults(),
@@ -170,16 +171,29 @@ private:
     tensor.data = uploaded.back().get();
   }
 
-  Event &record(const Twine &what, const gj_tensor *values, size_t count) {
-    Event event{what.str(), copiesOf(values, count)};
+  Arrays variables() const {
+    Arrays published;
     for (auto [argument, content] : llvm::zip_equal(type.getInputs(), contents))
       if (isa<VariableType>(argument))
-        event.variables.push_back(content);
-    return outcome.events.emplace_back(std::move(event));
+        published.push_back(content);
+    return published;
   }
 
+  Event &record(const Twine &what, const gj_tensor *values, size_t count) {
+    return outcome.events.emplace_back(what.str(), copiesOf(values, count), variables());
+  }
+
+  /// The bytes to ask the real allocator for, which refuses a negative number.
+  int64_t rationed(int64_t bytes) {
+    bool refuses = outcome.allocations++ == options.refused;
+    outcome.wasRefused |= refuses;
+    return refuses || bytes > kLargestBlock ? -1 : bytes;
+  }
+
+  void *request(int64_t bytes, const char *where) { return allocate(rationed(bytes), where); }
+
   void *allocate(int64_t bytes, const char *where) {
-    if (bytes < 0 || bytes > kLargestBlock)
+    if (bytes < 0)
       return standard.allocate(this, -1, where);
     auto block =
         guarded ? std::make_unique<GuardedBlock>(bytes, runtime::block_alignment) : nullptr;
@@ -213,7 +227,7 @@ private:
   }
 
   void *allocateOnGpu(gj_device device, int64_t bytes, const char *where) {
-    void *data = standardGpu.allocate(this, device, bytes > kLargestBlock ? -1 : bytes, where);
+    void *data = standardGpu.allocate(this, device, rationed(bytes), where);
     if (data) {
       standardGpu.fill(this, device, data, static_cast<uint8_t>(kPoison), bytes, where);
       gpuBlocks[data] = bytes;
@@ -266,6 +280,7 @@ private:
   gj_status publish(const int64_t *slots, const gj_tensor *values, int32_t count) {
     for (int32_t i = 0; i < count; ++i)
       contents[slots[i]] = download(values[i], convention.argumentDevice(slots[i]));
+    outcome.history.push_back({outcome.events.size(), variables()});
     return GJ_OK;
   }
 

@@ -29,6 +29,16 @@ struct Outcome {
   std::vector<Event> events;
   /// How the program broke the rules of the ABI, if it did.
   std::string misuse;
+  /// What the variables held at first, and after each time that any was published.
+  struct Published {
+    size_t eventsBefore;
+    Arrays variables;
+  };
+  std::vector<Published> history;
+  /// How often the program itself asked for memory.
+  int64_t allocations = 0;
+  /// Whether it came as far as `RunOptions::refused`.
+  bool wasRefused = false;
 
   const Arrays &results() const { return events.back().values; }
 };
@@ -39,6 +49,8 @@ struct RunOptions {
   /// Give the items of a parallel kernel one at a time, last first, in place of using threads. A
   /// simulated GPU likewise runs its blocks and warps last first.
   bool scramble = false;
+  /// Refuse the allocation of this number, counted from 0.
+  int64_t refused = -1;
 };
 
 /// For a program that may take too long to be worth testing.

@@ -85,3 +85,44 @@ func.func @marked() {
 func.func @twice(%v: !graph.var<tensor<f32>>) attributes {graph.assigned = array<i64>} {
   return
 }
+
+// -----
+
+// What may allocate has a poll between it and the last assignment, and nothing else has.
+// CHECK-LABEL: @memory
+//  CHECK-NEXT:   graph.iota
+//  CHECK-NEXT:   %[[A:.*]] = graph.neg
+//  CHECK-NEXT:   %[[B:.*]] = graph.exp
+//  CHECK-NEXT:   graph.poll saving [0](%[[B]] :
+//  CHECK-NEXT:   graph.iota
+//  CHECK-NEXT:   graph.iota
+//  CHECK-NEXT:   %[[C:.*]] = graph.cond
+//  CHECK-NEXT:     graph.poll saving [0](%[[A]] :
+//  CHECK-NEXT:     graph.iota
+//  CHECK-NEXT:     graph.yield
+//  CHECK-NEXT:   } else {
+//  CHECK-NEXT:     graph.iota
+//  CHECK-NEXT:     graph.yield
+//  CHECK-NEXT:   }
+//  CHECK-NEXT:   graph.poll saving [0](%[[C]] :
+//  CHECK-NEXT:   graph.argsort
+func.func @memory(%v: !graph.var<tensor<2xf32>>, %n: tensor<i64>, %p: tensor<i1>) {
+  %before = graph.iota sizes(%n) : tensor<?xi64>
+  %x = graph.read %v : tensor<2xf32>
+  %a = graph.neg %x : tensor<2xf32>
+  graph.assign %v, %a : tensor<2xf32>
+  %b = graph.exp %a : tensor<2xf32>
+  graph.assign %v, %b : tensor<2xf32>
+  %first = graph.iota sizes(%n) : tensor<?xi64>
+  %second = graph.iota sizes(%n) : tensor<?xi64>
+  graph.cond %p {
+    graph.assign %v, %a : tensor<2xf32>
+    %taken = graph.iota sizes(%n) : tensor<?xi64>
+    graph.yield
+  } else {
+    %other = graph.iota sizes(%n) : tensor<?xi64>
+    graph.yield
+  }
+  %order = graph.argsort %x : tensor<2xf32> to tensor<2xi64>
+  return
+}

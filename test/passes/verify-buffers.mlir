@@ -65,3 +65,16 @@ func.func @result_in_the_arena() -> tensor<100xf32> attributes {graph.buffers = 
   // expected-error @below {{result 0 is not in memory that the caller gets}}
   return %a : tensor<100xf32>
 }
+
+// -----
+
+func.func @variable_lost_before_an_allocation(%v: tensor<100xf32>, %n: tensor<i64>)
+    attributes {graph.buffers = [{arena = 0, bytes = 400}, {cell = 0}]} {
+  // expected-note @below {{defined here}}
+  %a = graph.empty {graph.slots = array<i64: 0>} : tensor<100xf32>
+  graph.poll saving [0](%a : tensor<100xf32>)
+  %b = graph.empty {graph.slots = array<i64: 0>} : tensor<100xf32>
+  // expected-error @below {{needs a value of slot 0 that may have been overwritten}}
+  %c = graph.empty sizes(%n) {graph.slots = array<i64: 1>} : tensor<?xf32>
+  return
+}

@@ -71,6 +71,12 @@ CallFrame::CallFrame(Emitter &e, func::FuncOp function, const BufferPlan &plan, 
   } else {
     arena = e.stack(e.getI8Type(), std::max<int64_t>(bytes, 2));
   }
+  if (!gpus.empty()) {
+    reservations = e.newBlock();
+    reserved = e.newBlock();
+    e.branch(reservations);
+    e.enter(reserved);
+  }
   for (Device gpu : gpus)
     if (llvm::any_of(plan.slots, [&](const Slot &slot) {
           return slot.device == gpu && slot.kind == Slot::Kind::Arena;
@@ -188,7 +194,10 @@ Value CallFrame::reserve(Value tensor, ArrayRef<Int> shape, Int kept) {
 
 Value CallFrame::reserve(Device device, Spare which, Int bytes) {
   int64_t number = spares.at(device) + llvm::to_underlying(which);
-  reserveCell(number, bytes, 0);
+  if (bytes.isConstant())
+    firstBytes[number] = std::max(firstBytes[number], bytes.constant);
+  else
+    reserveCell(number, bytes, 0);
   return e.load(e.pointerType(), cellNumber(number));
 }
 
@@ -246,16 +255,29 @@ void CallFrame::leaveIfNull(Value block) {
                         e.zero(e.getI32Type())));
 }
 
-void CallFrame::beforeLeaving(function_ref<void()> last) {
+Block *CallFrame::newExit(function_ref<void()> last) {
   OpBuilder::InsertionGuard guard(e);
   Block *first = e.newBlock(e.getI32Type());
   e.enter(first);
   last();
   leave(first->getArgument(0));
-  exit = first;
+  return first;
+}
+
+void CallFrame::withExit(Block *way, function_ref<void()> body) {
+  llvm::SaveAndRestore outerExit(exit, way);
+  body();
 }
 
 void CallFrame::finish() {
+  if (reservations) {
+    exit = epilogue;
+    e.enter(reservations);
+    for (auto [number, bytes] : firstBytes)
+      reserveCell(number, bytes, 0);
+    e.branch(reserved);
+  }
+
   e.enter(epilogue);
   RuntimeCalls runtime(e, context);
   if (arenaIsAllocated)

@@ -5,6 +5,8 @@
 #include "compiler/codegen/common/RuntimeCalls.h"
 #include "passes/kernels/BufferPlan.h"
 
+#include <map>
+
 namespace mlir::graph {
 
 class CallFrame {
@@ -21,7 +23,8 @@ public:
   /// The same, after making it large enough. If a cell has to move, it keeps its first `kept`
   /// bytes.
   Value reserve(Value tensor, ArrayRef<Int> shape, Int kept = 0);
-  /// The block `which` of a GPU, after making it large enough. If it moves, it keeps nothing.
+  /// The block `which` of a GPU, after making it large enough. If it moves, it keeps nothing. Room
+  /// for a constant number of bytes is made in the prologue.
   Value reserve(Device device, Spare which, Int bytes);
   void swap(Value first, Value second);
   /// Moves a block from the runtime's allocator into the slot of `tensor`, and returns its place.
@@ -38,8 +41,12 @@ public:
   void leaveOnError(Value status);
   /// Does so if an allocation gave no `block`.
   void leaveIfNull(Value block);
-  /// Makes each later way out pass through `last`, which may itself leave.
-  void beforeLeaving(function_ref<void()> last);
+  /// A way out, for a status, that passes through `last`, which may itself leave.
+  Block *newExit(function_ref<void()> last);
+  /// Makes each later way out pass through `last`.
+  void beforeLeaving(function_ref<void()> last) { exit = newExit(last); }
+  /// Emits `body`, which leaves through `way`.
+  void withExit(Block *way, function_ref<void()> body);
   /// Emits the epilogue, after all else.
   void finish();
 
@@ -65,6 +72,10 @@ private:
   SmallVector<Device> cellDevices;
   /// The number of the first spare cell of each GPU.
   DenseMap<Device, int64_t> spares;
+  /// The bytes that spare cells start with, by number, and where the prologue reserves them.
+  std::map<int64_t, int64_t> firstBytes;
+  Block *reservations = nullptr;
+  Block *reserved = nullptr;
   DenseMap<Device, Value> gpuArenas;
   /// For the arena slots that swap, a variable that holds their address.
   DenseMap<int64_t, Value> moving;

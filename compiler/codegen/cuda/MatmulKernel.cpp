@@ -83,14 +83,16 @@ public:
     // Smaller tiles read more, which matters less than idle multiprocessors.
     while (lhs.span * rhs.span > kMaxSpan && isTooFew(countTiles()))
       (lhs.span >= rhs.span ? lhs : rhs).span /= 2;
-    if (Int tiles = countTiles(); isTooFew(tiles))
-      parts = e.max(e.min(e.div(product.depth, kMinPart), e.div(kEnoughBlocks, tiles)), 1);
+    if (isTooFew(countTiles()))
+      parts = e.max(e.min(e.div(product.depth, kMinPart), mostParts()), 1);
   }
 
   void emit() {
     Storage partial{element, {product.batches, product.rows, product.columns}};
+    // Whatever the depth, so that a static result needs no memory in the middle of a call.
     if (!parts.is(1))
-      partial.pointer = job.queue->scratch(e.mul(parts, bytesOf(e, element, partial.shape)));
+      partial.pointer = job.queue->scratch(
+          e.mul(parts.isConstant() ? parts : mostParts(), bytesOf(e, element, partial.shape)));
     Ints grid{parts, product.batches, e.ceilDiv(lhs.length, lhs.tile()),
               e.ceilDiv(rhs.length, rhs.tile())};
     Int blocks = e.product(grid);
@@ -135,6 +137,8 @@ private:
   };
 
   static bool isTooFew(Int tiles) { return tiles.isConstant() && tiles.constant < kEnoughBlocks; }
+
+  Int mostParts() { return e.div(kEnoughBlocks, countTiles()); }
 
   Int countTiles() {
     return e.product(

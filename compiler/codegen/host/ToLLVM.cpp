@@ -8,6 +8,7 @@
 #include "compiler/codegen/host/Parts.h"
 #include "compiler/codegen/host/Passes.h"
 #include "compiler/codegen/host/Probes.h"
+#include "passes/kernels/Fallbacks.h"
 #include "runtime/abi.h"
 
 #include "llvm/ADT/TypeSwitch.h"
@@ -44,7 +45,8 @@ public:
               const cuda::Segments &segments, ValueRange parameters, bool profile)
       : Program(e), plan(plan), segments(segments), context(parameters[0]), runtime(e, context),
         results(e, parameters[2]), frame(e, function, plan, context, results),
-        gpus(e, table, frame, runtime, function, plan, segments), probes(e, function, profile) {
+        gpus(e, table, frame, runtime, function, plan, segments), probes(e, function, profile),
+        fallbacks(findFallbacks(function)) {
     size_t kernels = 0;
     function.walk([&](FusionOp) { ++kernels; });
     outlinesKernels = kernels > kMaxInlineKernels;
@@ -54,6 +56,7 @@ public:
       bindMemory(argument, arguments.read(argument.getArgNumber(), typeOf(argument)));
     emitBlock(function.front());
     emitReturn(function.front().back().getOperands());
+    e.setLoc(function.getLoc());
     frame.finish();
   }
 
@@ -63,15 +66,20 @@ private:
 
   void emitOp(Operation &op) override {
     if (const cuda::Segment *segment = segments.dueAt(&op)) {
-      asStep(probes.firstStepOf(segment->ops), [&] { gpus.run(*segment, storage); });
+      asStep(probes.firstStepOf(segment->ops), [&] {
+        withFallback(segment->lanes ? segment->ops.front() : nullptr,
+                     [&] { gpus.run(*segment, storage); });
+      });
       e.setLoc(op.getLoc());
     }
     if (segments.contains(&op))
       return;
     asStep(probes.firstStepOf(&op), [&] {
       TypeSwitch<Operation *>(&op)
-          .Case<EmptyOp, GrowOp, CopyOp, RecvOp, ArgsortOp, FusionOp, WhileOp, PrintOp, CheckOp,
-                CommitOp, CallbackOp, InvokeOp>([&](auto known) { emit(known); })
+          .Case<EmptyOp, GrowOp, CopyOp, RecvOp, ArgsortOp, FusionOp>(
+              [&](auto known) { withFallback(known, [&] { emit(known); }); })
+          .Case<WhileOp, PrintOp, CheckOp, CommitOp, CallbackOp, InvokeOp>(
+              [&](auto known) { emit(known); })
           .Default([&](Operation *other) { Program::emitOp(*other); });
     });
   }
@@ -239,6 +247,21 @@ private:
     frame.leaveOnError(runtime.publish(op, storageOf(op.getSaved())));
   }
 
+  /// The way out that publishes what `poll` saves.
+  Block *exitAt(PollOp poll) {
+    Block *&exit = exits[poll];
+    if (!exit)
+      exit = frame.newExit([&] { save(poll); });
+    return exit;
+  }
+
+  void withFallback(Operation *step, function_ref<void()> body) {
+    if (PollOp poll = fallbacks.lookup(step); poll && !isInKernel)
+      frame.withExit(exitAt(poll), body);
+    else
+      body();
+  }
+
   void emit(CheckOp op) {
     unlikely(fails(op), [&](Block *) {
       save(op);
@@ -251,11 +274,8 @@ private:
     if (!isInKernel)
       gpus.glance();
     Value status = runtime.poll();
-    unlikely(e.isNotZero(status), [&](Block *) {
-      if (!isInKernel)
-        save(op);
-      frame.leave(status);
-    });
+    unlikely(e.isNotZero(status),
+             [&](Block *) { isInKernel ? frame.leave(status) : e.branch(exitAt(op), status); });
   }
 
   void emit(CommitOp op) { save(op); }
@@ -318,6 +338,8 @@ private:
   CallFrame frame;
   cuda::Gpus gpus;
   Probes probes;
+  DenseMap<Operation *, PollOp> fallbacks;
+  DenseMap<Operation *, Block *> exits;
   bool outlinesKernels = false;
   /// Whether the code being emitted may run on a thread of the pool.
   bool isInKernel = false;
