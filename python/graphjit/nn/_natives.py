@@ -67,5 +67,6 @@ def _reduce(native: Any) -> Any:
     return restore, (native.recipe, native.variables(), native.training())
 
 
+_kind: Any
 for _kind in modules.Module, *modules.Module.__subclasses__(), *modules.Optimizer.__subclasses__():
     copyreg.pickle(_kind, _reduce)
