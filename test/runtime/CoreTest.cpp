@@ -1,6 +1,7 @@
 #include "runtime/core/Allocator.h"
 #include "runtime/core/Context.h"
 #include "runtime/core/Elements.h"
+#include "runtime/core/Fork.h"
 #include "runtime/core/Format.h"
 #include "runtime/core/ThreadPool.h"
 
@@ -9,6 +10,7 @@
 #include <atomic>
 #include <cmath>
 #include <cstring>
+#include <mutex>
 #include <numeric>
 #include <random>
 #include <thread>
@@ -143,6 +145,34 @@ TEST(ThreadPool, CoversEachItemOnceForManyCallers) {
   for (std::thread &caller : callers)
     caller.join();
   EXPECT_EQ(wrong, 0);
+}
+
+TEST(Fork, WaitsForAMutexAndMakesAnotherProcess) {
+  Mutex mutex;
+  Process parent;
+  bool is_whole = false;
+  std::atomic<bool> has_begun = false;
+  std::jthread holder([&] {
+    std::scoped_lock lock(mutex);
+    has_begun = true;
+    std::this_thread::sleep_for(std::chrono::milliseconds(20));
+    // Neither the allocator nor a nested delay waits for the fork that waits for this thread.
+    ForkDelay nested;
+    release(allocate(mib));
+    is_whole = true;
+  });
+  while (!has_begun)
+    std::this_thread::yield();
+  pid_t child = fork();
+  if (child == 0) {
+    alarm(60);
+    std::scoped_lock lock(mutex);
+    _exit(is_whole && !parent.is_current() && Process().is_current() ? 0 : 1);
+  }
+  int status = -1;
+  waitpid(child, &status, 0);
+  EXPECT_EQ(status, 0);
+  EXPECT_TRUE(parent.is_current());
 }
 
 TEST(ThreadPool, WakesSleepersAndSurvivesAFork) {
