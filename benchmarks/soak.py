@@ -115,6 +115,8 @@ def short_threads() -> Step:
 
 def iterators() -> Step:
     squares = gj.data.range(1000).map(lambda x: x * x)
+    # A thread caches a megabyte of the blocks that it frees, which these steps are slow to fill.
+    list(gj.data.range(80_000).batch(4).prefetch(1000))
     return lambda i: next(iter(squares.shuffle(8, seed=i).batch(4).prefetch(2)))
 
 
