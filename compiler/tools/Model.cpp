@@ -54,7 +54,6 @@ SavedProgram pruned(SavedProgram program, const ModelOptions &options) {
 
 SavedProgram openText(const std::string &path, const ModelOptions &options) {
   std::string text = detail::valueOrRaise(runtime::read_whole_file(path), "cannot read " + path);
-  detail::requireText(text, path);
   return pruned(detail::importGraphs(text, path), options);
 }
 

@@ -269,11 +269,6 @@ SavedProgram detail::importGraphs(const std::shared_ptr<mlir::MLIRContext> &cont
   return program;
 }
 
-void detail::requireText(llvm::StringRef source, llvm::StringRef name) {
-  if (mlir::isBytecode(llvm::MemoryBufferRef(source, name)))
-    throw ValueError(name.str() + " is MLIR bytecode; make it text or a .gjit file with graph-opt");
-}
-
 SavedProgram detail::importGraphs(llvm::StringRef source, llvm::StringRef name) {
   Parsed parsed(source, name);
   return importGraphs(parsed.context, *parsed.module, {});
@@ -282,7 +277,6 @@ SavedProgram detail::importGraphs(llvm::StringRef source, llvm::StringRef name) 
 Graph Graph::parse(std::string_view text, const std::vector<Variable> &variables, Location where) {
   OpScope scope("parse", where);
   EagerScope eager;
-  requireText(text, "the text");
   Parsed parsed(text, "<text>");
   Importer importer(parsed.context, *parsed.module);
   if (importer.functions.size() != 1)

@@ -14,7 +14,5 @@ SavedProgram importGraphs(const std::shared_ptr<mlir::MLIRContext> &context, mli
                           const runtime::StoredTensors &tensors);
 /// The graphs of MLIR's `source`. Locations give `name` as their file.
 SavedProgram importGraphs(llvm::StringRef source, llvm::StringRef name);
-/// Raises if a user's `source` is bytecode, on whose sizes and depth MLIR's reader puts no limit.
-void requireText(llvm::StringRef source, llvm::StringRef name);
 
 } // namespace graphjit::detail
