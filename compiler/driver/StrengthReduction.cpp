@@ -27,7 +27,12 @@ struct ReduceSimpleLoops : llvm::PassInfoMixin<ReduceSimpleLoops> {
 
 struct Gate : llvm::OptPassGate {
   bool isEnabled() const override { return true; }
-  bool shouldRunPass(llvm::StringRef pass, llvm::StringRef) const override {
+  bool shouldRunPass(llvm::StringRef pass, llvm::StringRef unit) const override {
+    // A context has one gate, so this is here too. Scheduling after register allocation takes far
+    // more than linear time in the accesses that a part of a long function makes to its shared
+    // block.
+    if (unit.starts_with("function (part") && pass.starts_with("Post RA"))
+      return false;
     return pass != "Loop Strength Reduction";
   }
 };
