@@ -5,6 +5,7 @@
 #include "compiler/frontend/jit/GraphState.h"
 #include "compiler/frontend/ops/Fail.h"
 #include "compiler/import/Weights.h"
+#include "runtime/Limits.h"
 #include "llvm/ADT/ScopeExit.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/ADT/StringSet.h"
@@ -18,6 +19,8 @@ namespace {
 
 /// Traced tensors point to the title of the node that made them, so titles last as long as a trace.
 thread_local llvm::StringSet<> titles;
+/// Calls and loops trace their bodies many times, and a node need not make an op that counts.
+thread_local int64_t nodesTraced = 0;
 
 const char *titleOf(std::string_view op, std::string_view node) {
   std::string title(op);
@@ -126,11 +129,14 @@ void Unsupported::raiseIfAny() const {
 
 NodeScope::NodeScope(std::string_view op, std::string_view node)
     : where(OpScope::current() ? OpScope::current()->where() : Location::unknown()),
-      scope(titleOf(op, node), where) {}
+      scope(titleOf(op, node), where) {
+  limits::model_nodes.require<ValueError>(++nodesTraced);
+}
 
 Graph traceModel(const std::vector<Spec> &specs,
                  const std::function<Tensors(const Tensors &)> &function, Labels labels) {
   llvm::scope_exit forget([] { titles.clear(); });
+  nodesTraced = 0;
   Trace trace(Trace::Constants::Small);
   Tensors results = function(addInputs(trace, specs));
   for (Tensor &result : results)

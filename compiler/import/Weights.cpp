@@ -20,6 +20,7 @@ public:
       if (tensor && !is_handle(tensor->dtype())) {
         weights[argument] = *tensor;
         stored[argument] = tensor->size();
+        mostElements += stored[argument];
       }
     }
     program.function().walk([&](Operation *op) { visit(op); });
@@ -72,7 +73,8 @@ private:
     }
     if (op->getNumResults() != 1 || op->getNumRegions() != 0 || !mlir::isPure(op) ||
         op->hasTrait<ir::CallsHost>() || ir::isHandle(ir::elementOf(op->getResult(0))) ||
-        !ir::typeOf(op->getResult(0)).hasStaticShape())
+        !ir::typeOf(op->getResult(0)).hasStaticShape() ||
+        ir::typeOf(op->getResult(0)).getNumElements() > mostElements)
       return;
     int64_t elements = 0;
     // The shorter ones are sizes and axes, which the compiler folds.
@@ -89,6 +91,8 @@ private:
   llvm::MapVector<Value, Tensor> weights;
   /// For each constant value, how many elements of weights it is made of.
   llvm::DenseMap<Value, int64_t> stored;
+  /// A few bytes may describe a huge value. One that outgrows all the weights is left to the run.
+  int64_t mostElements = 1 << 20;
 };
 
 } // namespace
