@@ -12,6 +12,7 @@ TEST(Keywords, AnAxisGoesByNameOrByPosition) {
   EXPECT_EQ(values(take_along_axis(x, firsts.T(), {.axis = 0})), Values({1, 2}));
   EXPECT_EQ(values(put_along_axis(x, firsts.T(), 0, {.axis = 0})), Values({0, 0, 3, 4}));
   EXPECT_EQ(values(flip(x, {.axis = 1})), Values({2, 1, 4, 3}));
+  EXPECT_EQ(values(sum(x, {.axis = {0, 1}}) + mean(x, {.axis = 0})), Values({12, 13}));
   EXPECT_EQ(values(flip(x, {0, 1})), Values({4, 3, 2, 1}));
   EXPECT_EQ(values(flip(x, {0})), Values({3, 4, 1, 2}));
   EXPECT_EQ(values(roll(x, 1, {.axis = 0})), Values({3, 4, 1, 2}));

@@ -76,16 +76,16 @@ Tensor log_sigmoid(const Operand &x) {
   return -softplus(-1.0 * x);
 }
 
-Tensor softmax(const Operand &x, const Axes &axis) {
+Tensor softmax(const Operand &x, const AxesOptions &options) {
   OpScope scope("softmax", x.where);
-  Tensor weights = exp(belowPeak(widened(x.tensor), axis));
-  return narrowedLike(x.tensor, weights / sum(weights, axis, true));
+  Tensor weights = exp(belowPeak(widened(x.tensor), options.axis));
+  return narrowedLike(x.tensor, weights / sum(weights, options.axis, true));
 }
 
-Tensor log_softmax(const Operand &x, const Axes &axis) {
+Tensor log_softmax(const Operand &x, const AxesOptions &options) {
   OpScope scope("log_softmax", x.where);
-  Tensor shifted = belowPeak(widened(x.tensor), axis);
-  return narrowedLike(x.tensor, shifted - log(sum(exp(shifted), axis, true)));
+  Tensor shifted = belowPeak(widened(x.tensor), options.axis);
+  return narrowedLike(x.tensor, shifted - log(sum(exp(shifted), options.axis, true)));
 }
 
 Tensor layer_norm(const Tensor &x, const NormalizeOptions &options, Location where) {

@@ -101,18 +101,18 @@ Tensor ravel(const Tensor &x, Location where) {
   return flatten(x);
 }
 
-Tensor expand_dims(const Tensor &x, const Axes &axis, Location where) {
+Tensor expand_dims(const Tensor &x, const AxesOptions &options, Location where) {
   OpScope scope("expand_dims", where);
-  if (!axis.list)
+  if (!options.axis.list)
     fail<ValueError>("needs an axis");
-  return insertAxes(x, sortedAxes(axis, x.ndim() + std::ssize(*axis.list)));
+  return insertAxes(x, sortedAxes(options.axis, x.ndim() + std::ssize(*options.axis.list)));
 }
 
-Tensor squeeze(const Tensor &x, const Axes &axis, Location where) {
+Tensor squeeze(const Tensor &x, const AxesOptions &options, Location where) {
   OpScope scope("squeeze", where);
-  Ints axes = sortedAxes(axis, x.ndim());
+  Ints axes = sortedAxes(options.axis, x.ndim());
   Ints shape(x.static_shape().begin(), x.static_shape().end());
-  if (!axis.list) {
+  if (!options.axis.list) {
     if (llvm::is_contained(shape, dynamic_size))
       fail<ValueError>("cannot tell which sizes of ", x.shape(), " are 1; give the axes to drop");
     std::erase_if(axes, [&](int64_t candidate) { return shape[candidate] != 1; });

@@ -93,19 +93,19 @@ void requirePositive(int64_t size, const WindowOptions &options) {
 
 } // namespace
 
-Tensor flip(const Tensor &x, const Axes &axis, Location where) {
+Tensor flip(const Tensor &x, const AxesOptions &options, Location where) {
   OpScope scope("flip", where);
   std::vector<Index> subscript(x.ndim(), slice());
-  for (int64_t flipped : normalizeAxes(axis, x.ndim()))
+  for (int64_t flipped : normalizeAxes(options.axis, x.ndim()))
     subscript[flipped].slice.step = -1;
   return x[subscript];
 }
 
-Tensor roll(const Tensor &x, const Tensor &shift, const Axes &axis, Location where) {
+Tensor roll(const Tensor &x, const Tensor &shift, const AxesOptions &options, Location where) {
   OpScope scope("roll", where);
-  if (!axis.list)
+  if (!options.axis.list)
     return prim::reshape(rollAxis(ravel(x), shift, 0), x.shape());
-  return roll(x, Tensors(axis.list->size(), shift), axis);
+  return roll(x, Tensors(options.axis.list->size(), shift), options.axis);
 }
 
 Tensor roll(const Tensor &x, const std::vector<Tensor> &shifts, const Axes &axis, Location where) {

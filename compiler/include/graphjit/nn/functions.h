@@ -30,12 +30,16 @@ GRAPHJIT_API Tensor softplus(const Operand &x);
 /// `log(sigmoid(x))`, without underflow.
 GRAPHJIT_API Tensor log_sigmoid(const Operand &x);
 /// `exp(x)`, scaled to sum to 1 along axes.
-GRAPHJIT_API Tensor softmax(const Operand &x, const Axes &axis = -1);
-inline Tensor softmax(const Operand &x, AxisOptions options) { return softmax(x, options.axis); }
+GRAPHJIT_API Tensor softmax(const Operand &x, const AxesOptions &options);
+template <typename = void>
+Tensor softmax(const Operand &x, const Axes &axis = -1) {
+  return softmax(x, AxesOptions{.axis = axis});
+}
 /// `log(softmax(x))`, without underflow.
-GRAPHJIT_API Tensor log_softmax(const Operand &x, const Axes &axis = -1);
-inline Tensor log_softmax(const Operand &x, AxisOptions options) {
-  return log_softmax(x, options.axis);
+GRAPHJIT_API Tensor log_softmax(const Operand &x, const AxesOptions &options);
+template <typename = void>
+Tensor log_softmax(const Operand &x, const Axes &axis = -1) {
+  return log_softmax(x, AxesOptions{.axis = axis});
 }
 
 struct NormalizeOptions {

@@ -18,14 +18,16 @@ GRAPHJIT_API Tensor flatten(const Tensor &x, int64_t start_axis = 0, int64_t end
 /// The elements as a vector.
 GRAPHJIT_API Tensor ravel(const Tensor &x, Location where = {});
 /// Inserts axes of size 1, at these places of the result.
-GRAPHJIT_API Tensor expand_dims(const Tensor &x, const Axes &axis = 0, Location where = {});
-inline Tensor expand_dims(const Tensor &x, AxisOptions options, Location where = {}) {
-  return expand_dims(x, options.axis, where);
+GRAPHJIT_API Tensor expand_dims(const Tensor &x, const AxesOptions &options, Location where = {});
+template <typename = void>
+Tensor expand_dims(const Tensor &x, const Axes &axis = 0, Location where = {}) {
+  return expand_dims(x, AxesOptions{.axis = axis}, where);
 }
 /// Drops axes of size 1. With no axes, drops all such, and the shape must be static.
-GRAPHJIT_API Tensor squeeze(const Tensor &x, const Axes &axis = {}, Location where = {});
-inline Tensor squeeze(const Tensor &x, AxisOptions options, Location where = {}) {
-  return squeeze(x, options.axis, where);
+GRAPHJIT_API Tensor squeeze(const Tensor &x, const AxesOptions &options, Location where = {});
+template <typename = void>
+Tensor squeeze(const Tensor &x, const Axes &axis = {}, Location where = {}) {
+  return squeeze(x, AxesOptions{.axis = axis}, where);
 }
 
 /// `x` repeated along new leading axes and along axes of size 1.
@@ -103,15 +105,17 @@ inline std::vector<Tensor> split(const Tensor &x, std::initializer_list<int64_t>
 // Reordering and repeating.
 
 /// Reverses the elements along axes.
-GRAPHJIT_API Tensor flip(const Tensor &x, const Axes &axis = {}, Location where = {});
-inline Tensor flip(const Tensor &x, AxisOptions options, Location where = {}) {
-  return flip(x, options.axis, where);
+GRAPHJIT_API Tensor flip(const Tensor &x, const AxesOptions &options, Location where = {});
+template <typename = void>
+Tensor flip(const Tensor &x, const Axes &axis = {}, Location where = {}) {
+  return flip(x, AxesOptions{.axis = axis}, where);
 }
 /// Rotates the elements along axes, or in the flattened tensor. `shift` may be traced.
-GRAPHJIT_API Tensor roll(const Tensor &x, const Tensor &shift, const Axes &axis = {},
+GRAPHJIT_API Tensor roll(const Tensor &x, const Tensor &shift, const AxesOptions &options,
                          Location where = {});
-inline Tensor roll(const Tensor &x, const Tensor &shift, AxisOptions options, Location where = {}) {
-  return roll(x, shift, options.axis, where);
+template <typename = void>
+Tensor roll(const Tensor &x, const Tensor &shift, const Axes &axis = {}, Location where = {}) {
+  return roll(x, shift, AxesOptions{.axis = axis}, where);
 }
 /// The same, with a shift for each axis.
 GRAPHJIT_API Tensor roll(const Tensor &x, const std::vector<Tensor> &shifts, const Axes &axis,

@@ -28,6 +28,13 @@ struct ByName {
 };
 } // namespace detail
 
+/// Gives axes by name. Wherever a function takes them by position too, that overload is a template,
+/// so that it loses a tie: g++ 12 would also make an `Axes` of `{.axis = 1}`.
+struct AxesOptions {
+  detail::ByName by_name{};
+  Axes axis{};
+};
+
 /// Gives by name the one axis that a function also takes by position.
 struct AxisOptions {
   detail::ByName by_name{};

@@ -41,19 +41,22 @@ struct VarianceOptions {
 
 /// The sum. Booleans and integers are summed at 64 bits.
 GRAPHJIT_API Tensor sum(const Tensor &x, const SumOptions &options = {}, Location where = {});
-inline Tensor sum(const Tensor &x, const Axes &axis, bool keepdims = false, Location where = {}) {
+template <typename = void>
+Tensor sum(const Tensor &x, const Axes &axis, bool keepdims = false, Location where = {}) {
   return sum(x, {.axis = axis, .keepdims = keepdims}, where);
 }
 
 /// The product. Booleans and integers are multiplied at 64 bits.
 GRAPHJIT_API Tensor prod(const Tensor &x, const SumOptions &options = {}, Location where = {});
-inline Tensor prod(const Tensor &x, const Axes &axis, bool keepdims = false, Location where = {}) {
+template <typename = void>
+Tensor prod(const Tensor &x, const Axes &axis, bool keepdims = false, Location where = {}) {
   return prod(x, {.axis = axis, .keepdims = keepdims}, where);
 }
 
 /// The mean, float32 for integers.
 GRAPHJIT_API Tensor mean(const Tensor &x, const SumOptions &options = {}, Location where = {});
-inline Tensor mean(const Tensor &x, const Axes &axis, bool keepdims = false, Location where = {}) {
+template <typename = void>
+Tensor mean(const Tensor &x, const Axes &axis, bool keepdims = false, Location where = {}) {
   return mean(x, {.axis = axis, .keepdims = keepdims}, where);
 }
 
@@ -67,31 +70,36 @@ struct AverageOptions {
 /// `sum(x * weights) / sum(weights)`.
 GRAPHJIT_API Tensor average(const Tensor &x, const AverageOptions &options = {},
                             Location where = {});
-inline Tensor average(const Tensor &x, const Axes &axis, Location where = {}) {
+template <typename = void>
+Tensor average(const Tensor &x, const Axes &axis, Location where = {}) {
   return average(x, AverageOptions{.axis = axis}, where);
 }
 
 /// The variance.
 GRAPHJIT_API Tensor var(const Tensor &x, const VarianceOptions &options = {}, Location where = {});
-inline Tensor var(const Tensor &x, const Axes &axis, bool keepdims = false, Location where = {}) {
+template <typename = void>
+Tensor var(const Tensor &x, const Axes &axis, bool keepdims = false, Location where = {}) {
   return var(x, {.axis = axis, .keepdims = keepdims}, where);
 }
 
 /// The standard deviation. Where it is zero, so is its gradient.
 GRAPHJIT_API Tensor std(const Tensor &x, const VarianceOptions &options = {}, Location where = {});
-inline Tensor std(const Tensor &x, const Axes &axis, bool keepdims = false, Location where = {}) {
+template <typename = void>
+Tensor std(const Tensor &x, const Axes &axis, bool keepdims = false, Location where = {}) {
   return std(x, {.axis = axis, .keepdims = keepdims}, where);
 }
 
 /// The greatest element, or NaN if there is one. An empty axis raises.
 GRAPHJIT_API Tensor max(const Tensor &x, const ExtremeOptions &options = {}, Location where = {});
-inline Tensor max(const Tensor &x, const Axes &axis, bool keepdims = false, Location where = {}) {
+template <typename = void>
+Tensor max(const Tensor &x, const Axes &axis, bool keepdims = false, Location where = {}) {
   return max(x, {.axis = axis, .keepdims = keepdims}, where);
 }
 
 /// The least element, or NaN if there is one. An empty axis raises.
 GRAPHJIT_API Tensor min(const Tensor &x, const ExtremeOptions &options = {}, Location where = {});
-inline Tensor min(const Tensor &x, const Axes &axis, bool keepdims = false, Location where = {}) {
+template <typename = void>
+Tensor min(const Tensor &x, const Axes &axis, bool keepdims = false, Location where = {}) {
   return min(x, {.axis = axis, .keepdims = keepdims}, where);
 }
 
@@ -99,55 +107,60 @@ inline Tensor min(const Tensor &x, const Axes &axis, bool keepdims = false, Loca
 inline Tensor amax(const Tensor &x, const ExtremeOptions &options = {}, Location where = {}) {
   return max(x, options, where);
 }
-inline Tensor amax(const Tensor &x, const Axes &axis, bool keepdims = false, Location where = {}) {
+template <typename = void>
+Tensor amax(const Tensor &x, const Axes &axis, bool keepdims = false, Location where = {}) {
   return max(x, axis, keepdims, where);
 }
 inline Tensor amin(const Tensor &x, const ExtremeOptions &options = {}, Location where = {}) {
   return min(x, options, where);
 }
-inline Tensor amin(const Tensor &x, const Axes &axis, bool keepdims = false, Location where = {}) {
+template <typename = void>
+Tensor amin(const Tensor &x, const Axes &axis, bool keepdims = false, Location where = {}) {
   return min(x, axis, keepdims, where);
 }
 
 /// The first index of the maximum along one axis, or in the flattened tensor.
 GRAPHJIT_API Tensor argmax(const Tensor &x, const ReduceOptions &options = {}, Location where = {});
-inline Tensor argmax(const Tensor &x, const Axes &axis, bool keepdims = false,
-                     Location where = {}) {
+template <typename = void>
+Tensor argmax(const Tensor &x, const Axes &axis, bool keepdims = false, Location where = {}) {
   return argmax(x, {.axis = axis, .keepdims = keepdims}, where);
 }
 
 /// The first index of the minimum along one axis, or in the flattened tensor.
 GRAPHJIT_API Tensor argmin(const Tensor &x, const ReduceOptions &options = {}, Location where = {});
-inline Tensor argmin(const Tensor &x, const Axes &axis, bool keepdims = false,
-                     Location where = {}) {
+template <typename = void>
+Tensor argmin(const Tensor &x, const Axes &axis, bool keepdims = false, Location where = {}) {
   return argmin(x, {.axis = axis, .keepdims = keepdims}, where);
 }
 
 /// Whether no element is zero.
 GRAPHJIT_API Tensor all(const Tensor &x, const ReduceOptions &options = {}, Location where = {});
-inline Tensor all(const Tensor &x, const Axes &axis, bool keepdims = false, Location where = {}) {
+template <typename = void>
+Tensor all(const Tensor &x, const Axes &axis, bool keepdims = false, Location where = {}) {
   return all(x, {.axis = axis, .keepdims = keepdims}, where);
 }
 
 /// Whether some element is not zero.
 GRAPHJIT_API Tensor any(const Tensor &x, const ReduceOptions &options = {}, Location where = {});
-inline Tensor any(const Tensor &x, const Axes &axis, bool keepdims = false, Location where = {}) {
+template <typename = void>
+Tensor any(const Tensor &x, const Axes &axis, bool keepdims = false, Location where = {}) {
   return any(x, {.axis = axis, .keepdims = keepdims}, where);
 }
 
 /// How many elements are not zero.
 GRAPHJIT_API Tensor count_nonzero(const Tensor &x, const ReduceOptions &options = {},
                                   Location where = {});
-inline Tensor count_nonzero(const Tensor &x, const Axes &axis, bool keepdims = false,
-                            Location where = {}) {
+template <typename = void>
+Tensor count_nonzero(const Tensor &x, const Axes &axis, bool keepdims = false,
+                     Location where = {}) {
   return count_nonzero(x, {.axis = axis, .keepdims = keepdims}, where);
 }
 
 /// `log(sum(exp(x)))`, without needless overflow.
 GRAPHJIT_API Tensor logsumexp(const Tensor &x, const ReduceOptions &options = {},
                               Location where = {});
-inline Tensor logsumexp(const Tensor &x, const Axes &axis, bool keepdims = false,
-                        Location where = {}) {
+template <typename = void>
+Tensor logsumexp(const Tensor &x, const Axes &axis, bool keepdims = false, Location where = {}) {
   return logsumexp(x, {.axis = axis, .keepdims = keepdims}, where);
 }
 

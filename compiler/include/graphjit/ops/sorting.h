@@ -36,8 +36,8 @@ GRAPHJIT_API std::pair<Tensor, Tensor> top_k(const Tensor &x, const Size &k,
 
 /// The middle element or the mean of the middle two; NaN if there is one. An empty axis raises.
 GRAPHJIT_API Tensor median(const Tensor &x, const ReduceOptions &options = {}, Location where = {});
-inline Tensor median(const Tensor &x, const Axes &axis, bool keepdims = false,
-                     Location where = {}) {
+template <typename = void>
+Tensor median(const Tensor &x, const Axes &axis, bool keepdims = false, Location where = {}) {
   return median(x, {.axis = axis, .keepdims = keepdims}, where);
 }
 
@@ -45,8 +45,9 @@ inline Tensor median(const Tensor &x, const Axes &axis, bool keepdims = false,
 /// NaN if there is one. The axes of `q` come first. An empty axis raises.
 GRAPHJIT_API Tensor quantile(const Tensor &x, const Tensor &q, const ReduceOptions &options = {},
                              Location where = {});
-inline Tensor quantile(const Tensor &x, const Tensor &q, const Axes &axis, bool keepdims = false,
-                       Location where = {}) {
+template <typename = void>
+Tensor quantile(const Tensor &x, const Tensor &q, const Axes &axis, bool keepdims = false,
+                Location where = {}) {
   return quantile(x, q, {.axis = axis, .keepdims = keepdims}, where);
 }
 
