@@ -20,7 +20,8 @@ if(TARGET python)
 endif()
 
 if(TARGET python AND NOT GRAPHJIT_SANITIZE)
-  set(surface ${CMAKE_COMMAND} -E env PYTHONPATH=${PROJECT_BINARY_DIR}/python ${python} -B
+  set(surface ${CMAKE_COMMAND} -E env PYTHONPATH=${PROJECT_BINARY_DIR}/python
+              ${python_environment} ${python} -B
               ${CMAKE_CURRENT_SOURCE_DIR}/surface/check.py --build ${PROJECT_BINARY_DIR}
               --llvm-tools ${LLVM_TOOLS_BINARY_DIR})
   graphjit_suite(surface "python;graph-compile;graph-opt;graph-run" ${surface})
