@@ -38,7 +38,7 @@ else()
   # Some tests start threads in the child of a fork.
   set(variables TSAN_OPTIONS=halt_on_error=1:allocator_may_return_null=1:die_after_fork=0)
   file(GLOB python_tests CONFIGURE_DEPENDS ${python_tests}/test_data.py
-       ${python_tests}/test_threads*.py)
+       ${python_tests}/test_fork.py ${python_tests}/test_threads*.py)
 endif()
 set(sanitized ${CMAKE_COMMAND} -E env ${variables})
 
