@@ -33,6 +33,12 @@ target_compile_definitions(_core PRIVATE GRAPHJIT_VERSION="${PROJECT_VERSION}")
 target_compile_options(_core PRIVATE "SHELL:-Xclang -fno-pch-timestamp")
 target_precompile_headers(_core PRIVATE <graphjit/graphjit.h> <nanobind/nanobind.h>)
 target_link_libraries(_core PRIVATE graphjit)
+add_custom_target(python DEPENDS _core)
+
+# Writing stubs loads the extension, which a sanitizer would have to precede. No test reads them.
+if(GRAPHJIT_SANITIZE)
+  return()
+endif()
 
 # The package claims the extension's classes as its own, so the stubs are written without it.
 set(bare ${CMAKE_CURRENT_BINARY_DIR}/bare)
@@ -45,7 +51,7 @@ list(TRANSFORM stubs REPLACE .+ ${package}/_core/\\0.pyi)
 nanobind_add_stub(python-stubs MODULE graphjit._core RECURSIVE INCLUDE_PRIVATE
                   PYTHON_PATH ${bare} OUTPUT_PATH ${package} OUTPUT ${stubs}
                   DEPENDS _core)
-add_custom_target(python DEPENDS _core python-stubs)
+add_dependencies(python python-stubs)
 
 if(SKBUILD)
   include(Wheel)
