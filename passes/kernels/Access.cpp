@@ -27,10 +27,10 @@ bool mergesAxes(ReshapeOp reshape) {
   if (isUnitReshape(reshape))
     return false;
   SmallVector<int64_t> parts = squeezedShape(reshape);
-  for (int64_t size : llvm::reverse(squeezedShape(reshape.getInput()))) {
+  SmallVector<int64_t> sizes = squeezedShape(reshape.getInput());
+  for (int64_t size : llvm::reverse(sizes)) {
     if (ShapedType::isDynamic(size))
-      return reshape.getInput().getType().getNumDynamicDims() > 1 ||
-             squeezedShape(reshape.getInput()).front() != size;
+      return reshape.getInput().getType().getNumDynamicDims() > 1 || sizes.front() != size;
     int64_t covered = 1;
     while (covered < size && !parts.empty() && parts.back() > 0)
       covered *= parts.pop_back_val();
