@@ -5,8 +5,6 @@ find_library(GRAPHJIT_LLD_COMMON liblldCommon.a HINTS ${LLVM_LIBRARY_DIR} REQUIR
 graphjit_layer(aot HEADERS frontend USES graphjit-frontend ${GRAPHJIT_LLD_ELF} ${GRAPHJIT_LLD_COMMON}
                LLVM DebugInfoDWARF Demangle DTLTO LTO NVPTXCodeGen Option)
 target_compile_definitions(graphjit-aot PRIVATE GRAPHJIT_VERSION="${PROJECT_VERSION}")
-# The time goes into the passes, LLVM and the linker.
-graphjit_optimize(graphjit-aot -O0)
 graphjit_add_kit(graphjit-aot ${PROJECT_SOURCE_DIR}/runtime/abi_types.h
                  ${CMAKE_CURRENT_SOURCE_DIR}/Header.h.in)
 
