@@ -116,9 +116,10 @@ absl::StatusOr<std::unique_ptr<TFRecordWriter>> TFRecordWriter::create(const std
   std::FILE *file = std::fopen(path.c_str(), "wbe");
   if (!file)
     return errno == ENOENT ? absl::NotFoundError("no such folder") : last_system_error();
-  // The child of a fork would write what stdio's buffer holds once more when it exits.
-  std::setbuf(file, nullptr);
   std::unique_ptr<TFRecordWriter> writer(new TFRecordWriter(file));
+  // The child of a fork would write what stdio's buffer holds once more when it exits.
+  if (std::setvbuf(file, nullptr, _IONBF, 0) != 0)
+    return last_system_error();
   if (compression != Compression::none) {
     constexpr int gzip_wrapper = 16;
     constexpr int memory_level = 8;
