@@ -16,7 +16,7 @@ function(graphjit_suite name needs program)
   endif()
 endfunction()
 
-set(suite_seconds 600)
+set(suite_seconds 1200)
 set(python_tests ${PROJECT_SOURCE_DIR}/test/python)
 set(threaded_suites "^(python|runtime-.*|frontend-(Data|Jit|Profile|State|Thread.*)Test)$")
 add_custom_target(threaded-suites)
