@@ -3,7 +3,7 @@
 #include "compiler/codegen/cuda/Nvvm.h"
 #include "compiler/driver/Diagnostics.h"
 #include "compiler/driver/Environment.h"
-#include "compiler/driver/StrengthReduction.h"
+#include "compiler/driver/SlowPasses.h"
 #include "runtime/core/Fork.h"
 
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
@@ -157,7 +157,8 @@ void optimize(llvm::Module &module, llvm::TargetMachine &machine, const Target &
   if (!target.isGpu) {
     tidy.addPass(llvm::createFunctionToLoopPassAdaptor(llvm::LICMPass(llvm::LICMOptions()),
                                                        /*UseMemorySSA=*/true));
-    addStrengthReduction(tidy, module.getContext());
+    addStrengthReduction(tidy);
+    skipSlowPasses(module.getContext());
   }
   llvm::ModulePassManager passes;
   passes.addPass(llvm::AlwaysInlinerPass());

@@ -3,6 +3,7 @@
 #include "compiler/frontend/TensorImpl.h"
 #include "dialect/HostCall.h"
 #include "runtime/Limits.h"
+#include "runtime/core/Extent.h"
 #include "runtime/core/Names.h"
 #include "llvm/ADT/StringExtras.h"
 
@@ -101,12 +102,12 @@ std::string describeShape(ArrayRef<int64_t> dims) {
 
 int64_t checkedBytes(DType dtype, ArrayRef<int64_t> dims) {
   limits::rank.require<ValueError>(dims.size());
-  int64_t bytes = itemsize(dtype);
-  for (int64_t size : dims)
-    if (size > 0 && llvm::MulOverflow(bytes, size, bytes))
-      throw MemoryError(
-          formatv("the size in bytes of {0} overflows 64 bits", Type{dtype, Dims(dims)}.str()));
-  return llvm::is_contained(dims, 0) ? 0 : bytes;
+  auto known = llvm::make_filter_range(dims, [](int64_t size) { return size >= 0; });
+  int64_t bytes = runtime::checked_byte_count(static_cast<gj_dtype>(dtype), known);
+  if (bytes < 0)
+    throw MemoryError(
+        formatv("the size in bytes of {0} overflows 64 bits", Type{dtype, Dims(dims)}.str()));
+  return bytes;
 }
 
 Dims dimsOf(const Shape &shape) {

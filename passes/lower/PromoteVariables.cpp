@@ -46,7 +46,7 @@ struct Saving {
 };
 
 /// Whether `op` may lead to a step that allocates while the call is under way, be it only the
-/// transfer of an operand.
+/// transfer of an operand. This must cover each step for which `findFallbacks` looks for a poll.
 bool mayNeedMemory(Operation *op) {
   auto isDynamic = [](Type type) {
     auto tensor = dyn_cast<RankedTensorType>(type);

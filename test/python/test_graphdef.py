@@ -362,3 +362,38 @@ def test_other_files_of_tensorflow_are_recognised(path, what, tmp_path):
     ARCHIVE.extractall(tmp_path, [name for name in ARCHIVE.namelist() if "/" in name])
     with pytest.raises(gj.ValueError, match=f"(?s)but {what}.*Freeze.*convert_variables_to_const"):
         gj.import_graphdef(tmp_path / path)
+
+
+def calls(depth, width):
+    """Each function calls the next `width` times, and the last one negates."""
+
+    def function(i):
+        op, port = (f"f{i + 1}", "b") if i + 1 < depth else ("Neg", "y")
+        values = ["a", *(f"n{k}:{port}:0" for k in range(width))]
+        nodes = [f'node_def {{ name: "n{k}" op: "{op}" input: "{values[k]}" }}' for k in range(width)]
+        return f"""function {{
+            signature {{ name: "f{i}" input_arg {{ name: "a" }} output_arg {{ name: "b" }} }}
+            {" ".join(nodes)} ret {{ key: "b" value: "{values[-1]}" }} }}"""
+
+    return X + node("y", "f0", "x") + f"library {{ {''.join(map(function, range(depth)))} }}"
+
+
+def test_calls_nest_up_to_100_deep(from_text):
+    assert from_text(calls(100, 1))(np.float32([2]))[0].tolist() == [-2]
+    for depth in (101, 5000):
+        with pytest.raises(gj.ValueError, match="nest more than 100 deep"):
+            from_text(calls(depth, 1))
+
+
+def test_too_many_inlined_nodes_are_refused_before_any_is_traced(from_text):
+    with pytest.raises(gj.ValueError, match="import_graphdef: the model has more than 1000000"):
+        from_text(calls(60, 2))
+
+
+def test_messages_and_outputs_are_limited(from_text):
+    nested = 'func { name: "f" attr { key: "k" value { ' * 1000 + "} } }" * 1000
+    with pytest.raises(gj.ValueError, match="messages nest more than 100 deep"):
+        from_text(X + node("y", "Neg", "x", f=nested))
+    parts = node("y", "DynamicPartition", "x", "i", num_partitions="i: 100001")
+    with pytest.raises(gj.ValueError, match="more than 100000 outputs"):
+        from_text(X + placeholder("i", -1, dtype="DT_INT32") + parts)

@@ -393,6 +393,37 @@ def test_a_bad_model_is_refused(body, message):
         imported("g (float[2] x) => (float[2] y) " + body)
 
 
+def calls(depth, width):
+    """Each function calls the next `width` times, and the last one negates."""
+    text = "g (float[1] x) => (float[1] y) { y = local.F0(x) }"
+    for i in range(depth):
+        op = f"local.F{i + 1}" if i + 1 < depth else "Neg"
+        nodes = " ".join(f"v{k + 1} = {op}(v{k})" for k in range(width))
+        text += f'<domain: "local"> F{i} (v0) => (v{width}) {{ {nodes} }}'
+    return text
+
+
+def test_calls_nest_up_to_100_deep():
+    assert imported(calls(100, 1))(np.float32([2]))[0].tolist() == [-2]
+    for depth in (101, 5000):
+        with pytest.raises(gj.ValueError, match="nest more than 100 deep"):
+            imported(calls(depth, 1))
+
+
+def test_too_many_inlined_nodes_are_refused_before_any_is_traced():
+    with pytest.raises(gj.ValueError, match="import_onnx: the model has more than 1000000 nodes"):
+        imported(calls(60, 2))
+
+
+def test_messages_nest_up_to_100_deep():
+    model = model_of("g (float[1] x) => (float[1] y) { y = Neg(x) }")
+    graph = model.graph
+    for _ in range(40):
+        graph = graph.node.add().attribute.add(name="body").g
+    with pytest.raises(gj.ValueError, match="messages nest more than 100 deep"):
+        imported(model)
+
+
 def test_other_files_are_refused(tmp_path):
     with pytest.raises(FileNotFoundError):
         gj.import_onnx(tmp_path / "absent.onnx")

@@ -206,6 +206,25 @@ Tracer::Tracer(const GraphDef &graph, Dataflow flow) {
     llvm::for_each(routine.flow.vertices, checkInputCount);
     routine.steps = schedule(routine.flow);
   }
+  countNodes(graph, routines.at(""), 0);
+}
+
+int64_t Tracer::countNodes(const GraphDef &graph, Routine &routine, int depth) {
+  if (routine.inlinedNodes)
+    return *routine.inlinedNodes;
+  limits::model_nesting.require<ValueError>(depth);
+  // A recursion ends here, and `call` reports it.
+  routine.inlinedNodes = 0;
+  int64_t count = 0;
+  for (const Vertex &vertex : routine.flow.vertices) {
+    if (!vertex.node)
+      continue;
+    for (Name callee : calleesOf(graph, *vertex.node))
+      count += countNodes(graph, routines.at(callee), depth + 1);
+    limits::model_nodes.require<ValueError>(++count);
+  }
+  routine.inlinedNodes = count;
+  return count;
 }
 
 Tensors Tracer::run(const Tensors &feeds) {

@@ -33,8 +33,12 @@ private:
   struct Routine {
     Dataflow flow;
     Steps steps{};
+    std::optional<int64_t> inlinedNodes{};
   };
   class Activation;
+
+  /// How many nodes `routine` has once its calls are inlined. Raises past the limits.
+  int64_t countNodes(const GraphDef &graph, Routine &routine, int depth);
 
   /// The graph itself has no name.
   std::map<Name, Routine> routines;

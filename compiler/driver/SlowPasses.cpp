@@ -1,4 +1,6 @@
-#include "compiler/driver/StrengthReduction.h"
+#include "compiler/driver/SlowPasses.h"
+
+#include "compiler/codegen/host/Parts.h"
 
 #include "llvm/Analysis/IVUsers.h"
 #include "llvm/Analysis/ScalarEvolution.h"
@@ -28,20 +30,20 @@ struct ReduceSimpleLoops : llvm::PassInfoMixin<ReduceSimpleLoops> {
 struct Gate : llvm::OptPassGate {
   bool isEnabled() const override { return true; }
   bool shouldRunPass(llvm::StringRef pass, llvm::StringRef unit) const override {
-    // A context has one gate, so this is here too. Scheduling after register allocation takes far
-    // more than linear time in the accesses that a part of a long function makes to its shared
-    // block.
-    if (unit.starts_with("function (part") && pass.starts_with("Post RA"))
-      return false;
+    if (pass.starts_with("Post RA"))
+      return !(unit.consume_front("function (") && unit.starts_with(kPartName));
     return pass != "Loop Strength Reduction";
   }
 };
 
 } // namespace
 
-void addStrengthReduction(llvm::FunctionPassManager &passes, llvm::LLVMContext &context) {
+void skipSlowPasses(llvm::LLVMContext &context) {
   static auto *gate = new Gate;
   context.setOptPassGate(*gate);
+}
+
+void addStrengthReduction(llvm::FunctionPassManager &passes) {
   llvm::LoopPassManager loopPasses;
   loopPasses.addPass(llvm::CanonicalizeFreezeInLoopsPass());
   loopPasses.addPass(ReduceSimpleLoops());
