@@ -2,6 +2,7 @@
 
 import collections
 import dataclasses
+import functools
 import heapq
 import itertools
 import queue
@@ -34,6 +35,43 @@ class Tally:
 
 class Slotted:
     __slots__ = ("value",)
+
+
+class Parent:
+    def __init__(self, parent=None):
+        self.count = 1
+        if parent is not None:
+            parent.count += 1
+
+    def add(self, amount):
+        self.count += amount
+
+    add_two = functools.partialmethod(add, 2)
+
+
+ASSIGN = object.__setattr__
+ADDER = types.SimpleNamespace(add=Parent.add)
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda parent: parent.add_two(),
+        lambda parent: type(parent)(parent),
+        lambda parent: ASSIGN(parent, "count", parent.count * 2),
+        lambda parent: ADDER.add(weakref.proxy(parent), 3),
+    ],
+)
+def test_an_attribute_is_carried_however_it_is_assigned(change):
+    def f(n):
+        parent = Parent()
+        if n > 2:
+            change(parent)
+        for _ in range(n):
+            change(parent)
+        return parent.count
+
+    assert_matches(f, 0, 2, 4)
 
 
 def test_dicts_lists_and_attributes_are_carried_through_aliases():

@@ -370,7 +370,9 @@ def calls(depth, width):
     def function(i):
         op, port = (f"f{i + 1}", "b") if i + 1 < depth else ("Neg", "y")
         values = ["a", *(f"n{k}:{port}:0" for k in range(width))]
-        nodes = [f'node_def {{ name: "n{k}" op: "{op}" input: "{values[k]}" }}' for k in range(width)]
+        nodes = [
+            f'node_def {{ name: "n{k}" op: "{op}" input: "{values[k]}" }}' for k in range(width)
+        ]
         return f"""function {{
             signature {{ name: "f{i}" input_arg {{ name: "a" }} output_arg {{ name: "b" }} }}
             {" ".join(nodes)} ret {{ key: "b" value: "{values[-1]}" }} }}"""

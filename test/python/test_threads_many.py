@@ -150,38 +150,6 @@ with ThreadPoolExecutor(8) as pool:
     assert len(os.listdir(tmp_path / "cache")) == 4
 
 
-requests = 0
-
-
-def test_a_traced_branch_leaves_alone_what_another_thread_assigns(monkeypatch):
-    class Server:
-        def __init__(self):
-            self.scale, self.served = 2.0, 0
-
-        def answer(self, x):
-            if x > 0:
-                x = gj.negative(x) * self.scale + requests
-            return x
-
-    def serve():
-        global requests
-        requests, server.scale, server.served = 1, 3.0, 1
-
-    def negative(x):
-        thread = threading.Thread(target=serve)
-        thread.start()
-        thread.join()
-        return -x
-
-    # The capture does not look into a function of the library's.
-    negative.__module__, negative.__wrapped__ = "graphjit", abs
-    negative.__code__ = negative.__code__.replace(co_filename=gj.__file__)
-    monkeypatch.setattr(gj, "negative", negative)
-    server = Server()
-    assert gj.jit(server.answer)(1.0) == -2
-    assert (requests, server.scale, server.served) == (1, 3, 1)
-
-
 def test_sources_are_parsed_while_finalizers_let_other_threads_in(tmp_path):
     class Garbage:
         def __init__(self):

@@ -17,7 +17,6 @@ _UNREPEATABLE_MODULES = ("time", "secrets", "uuid")
 _UNREPEATABLE_FUNCTIONS = (input, globals, os.urandom)
 _RANDOM_MODULES = ("random", "numpy.random")
 _EFFECTFUL_MODULES = ("logging", "posix", "shutil", "subprocess", "socket", "io", "_io")
-_INERT_MODULES = ("builtins", "math", "numpy")
 _WATCHED = (list, dict, np.ndarray, type, ModuleType, *CollectionPlace.kinds)
 
 
@@ -64,18 +63,10 @@ def _may_change_unseen(function: Any, arguments: list[object], older: dict[int, 
     return False
 
 
-def _assigns_no_attribute(function: Any) -> bool:
-    module = getattr(function, "__module__", None)
-    module = module or type(getattr(function, "__self__", function)).__module__
-    return _is_in(module, _INERT_MODULES) and function is not setattr and function is not delattr
-
-
 def note_library_call(function: Any, arguments: list[object]) -> None:
     """Refuses a call that a node would make too seldom. Outside nodes, a new trace will do."""
     name = getattr(function, "__qualname__", type(function).__name__)
     if regions := state.session.regions:
-        for region in regions:
-            region.has_called_library |= not _assigns_no_attribute(function)
         region = regions[-1]
         if _is_unrepeatable(function, bool(arguments), region.older) or _may_change_unseen(
             function, arguments, region.older

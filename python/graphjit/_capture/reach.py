@@ -34,17 +34,12 @@ from .frame import Frame
 from .lists import unwrapped
 from .origin import is_graphjit, is_user_class, is_user_function, is_user_module
 from .places import Place
-from .standins import UNBOUND
 from .syntax import FRAME, RUNTIME
 
 _ATOMS = frozenset({NoneType, bool, int, float, complex, str, bytes, range})
 # Code that has one of these names may read an attribute that it does not name.
 _REFLECTION = frozenset(
     "getattr hasattr setattr vars __dict__ attrgetter asdict astuple replace deepcopy".split()
-)
-# Code that has one of these may also assign one.
-_INDIRECT_STORES = frozenset(
-    "setattr delattr __setattr__ __delattr__ vars __dict__ globals __globals__ exec eval".split()
 )
 # Special methods that using an object does not run.
 _CONSTRUCTION = frozenset(
@@ -68,8 +63,6 @@ class _Names:
     attributes: set[str] = field(default_factory=set)
     # Attributes that are only called, so `optimizer.step()` says nothing of a counter `self.step`.
     methods: set[str] = field(default_factory=set)
-    # Attributes and globals that are assigned or deleted.
-    stored: set[str] = field(default_factory=set)
 
 
 @functools.lru_cache(maxsize=4096)
@@ -77,8 +70,6 @@ def _names_in(code: CodeType) -> _Names:
     names = _Names()
     for instruction in dis.get_instructions(code):
         operation, argument = instruction.opname, instruction.argval
-        if instruction.opcode in dis.hasname and operation.startswith(("STORE_", "DELETE_")):
-            names.stored.add(argument)
         if isinstance(argument, CodeType):
             for kind, inner in vars(_names_in(argument)).items():
                 getattr(names, kind).update(inner)
@@ -108,11 +99,6 @@ def _has_graphjit_base(cls: type) -> bool:
     return any(map(is_graphjit, cls.__mro__))
 
 
-def _is_plain(cls: type) -> bool:
-    """Whether only the user's code assigns the attributes of an instance."""
-    return is_user_class(cls) and all(is_user_class(b) or is_graphjit(b) for b in cls.__mro__[:-1])
-
-
 class Reach:
     """`places` is all that could change, and `named` the part of it that the code could read.
 
@@ -126,10 +112,6 @@ class Reach:
         self._attributes: set[str] = set()
         self._methods: set[str] = set()
         self._reflects = False
-        self._stored: set[str] = set()
-        self._stores_indirectly = False
-        # The namespaces of functions, and of instances of plain classes.
-        self._plain: set[int] = set()
         # Objects with attributes, each with its name and the attributes that were followed.
         self._owners: dict[int, tuple[Any, str, set[str]]] = {}
         self._pending = [(root, type(root).__name__) for root in roots]
@@ -138,16 +120,6 @@ class Reach:
                 self._visit(*self._pending.pop())
             for owner in list(self._owners.values()):
                 self._follow_attributes(*owner)
-
-    def could_change(self, place: Place, before: Any) -> bool:
-        """Whether the code could be why `place` no longer holds `before`."""
-        namespace = id(place.owner)
-        if self._stores_indirectly or namespace not in self._plain or namespace in self.objects:
-            return True
-        if isinstance(place, places.EntryPlace):
-            return place.member in self._stored
-        old, new = before.values, place.owner
-        return not all(places.same(old.get(n, UNBOUND), new.get(n, UNBOUND)) for n in self._stored)
 
     def _add(self, place: Place) -> None:
         self.places.setdefault(place.key, place)
@@ -196,10 +168,6 @@ class Reach:
         names = _names_in(code)
         self._attributes |= names.attributes
         self._methods |= names.methods
-        self._stored |= names.stored
-        self._plain.add(id(function.__globals__))
-        if not _INDIRECT_STORES.isdisjoint(names.globals | names.attributes | names.methods):
-            self._stores_indirectly = True
         if not _REFLECTION.isdisjoint(names.globals | names.attributes):
             self._reflects = True
         for variable in sorted(names.globals):
@@ -257,8 +225,6 @@ class Reach:
         if kind.__dictoffset__:
             whole = places.AttributesPlace(name, vars(value))
             self.places.setdefault(whole.key, whole)
-            if _is_plain(kind):
-                self._plain.add(id(whole.owner))
         if kind.__dictoffset__ or is_user_class(kind):
             self._visit_class(kind, is_called=False)
             self._owners[id(value)] = (value, name, set())

@@ -31,9 +31,7 @@ class Region:
         self.description = f"the traced {kind} at {line_of(self.code)}"
         if sum(outer.code is self.code for outer in state.session.regions) >= MOST_RECURSIONS:
             raise RecursionError from refusal(RECURSION_REFUSAL)
-        self._reach = reach = Reach([*blocks, *roots])
-        # Whether it has run code that the search does not enter, which may have assigned anything.
-        self.has_called_library = False
+        reach = Reach([*blocks, *roots])
         self.older = reach.objects
         self._before = [(place, place.read()) for place in reach.places.values()]
         self._dead = {place.key: place for place in _variables(blocks) if place.name in dead}
@@ -61,7 +59,7 @@ class Region:
         finally:
             session.regions.pop()
             for place, value in self._before:
-                if not place.holds(value) and self._is_own_change(place, value):
+                if not place.holds(value):
                     path.changes[place.key] = (place, place.read())
                     place.write(value)
                     session.has_lost_state |= isinstance(place, IteratorPlace)
@@ -73,10 +71,6 @@ class Region:
                 )
         self.modes.check_restored(self.description)
         return path
-
-    def _is_own_change(self, place: Place, before: object) -> bool:
-        """What another thread has assigned meanwhile must be neither undone nor carried."""
-        return self.has_called_library or self._reach.could_change(place, before)
 
     def plan(self, paths: Sequence[Path]) -> Plan:
         """How to pass through the node all that differs between `paths`."""
