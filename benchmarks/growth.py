@@ -30,7 +30,7 @@ Case = Callable[[int], Work]
 #: For each case its usual size, and what makes the work for a size.
 CASES: dict[str, tuple[int, Case]] = {}
 #: These are known to grow faster, so their size is only doubled, and the exit status ignores them.
-STEEP = {"checked_variables", "nested_loops_grad", "nested_sums"}
+STEEP = {"checked_variables", "norms_of_any_batch", "nested_loops_grad", "nested_sums"}
 #: Below this, a rise of the peak says more about the allocator than about the program.
 LEAST_BYTES = 4 << 20
 
@@ -188,6 +188,19 @@ def checked_variables(n: int) -> Work:
             variable.assign_add(x)
 
     return compiled(update, floats(100))
+
+
+@case(50)
+def norms_of_any_batch(n: int) -> Work:
+    layers = [gj.nn.BatchNorm(16) for _ in range(n)]
+
+    def normalise(x: gj.Tensor) -> gj.Tensor:
+        for layer in layers:
+            x = gj.tanh(layer(x))
+        return x
+
+    function = gj.jit(normalise, input_specs=[gj.Spec(("batch", 16))])
+    return lambda: function(floats(32, 16))
 
 
 # Control flow.

@@ -22,8 +22,9 @@ set_property(TARGET graphjit PROPERTY LINK_LIBRARY_OVERRIDE
              WHOLE_ARCHIVE,graphjit-frontend,graphjit-import,graphjit-aot)
 graphjit_shared(graphjit ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
 # driver/Statics.cpp stands in for these.
-foreach(name atexit guard_abort guard_acquire guard_release)
-  target_link_options(graphjit PRIVATE -Wl,--wrap=__cxa_${name})
+foreach(name __cxa_atexit __cxa_guard_abort __cxa_guard_acquire __cxa_guard_release
+             _ZNK4llvm17ManagedStaticBase21RegisterManagedStaticEPFPvvEPFvS1_E)
+  target_link_options(graphjit PRIVATE -Wl,--wrap=${name})
 endforeach()
 # The compile cache tells one build from another by this.
 target_link_options(graphjit PRIVATE -Wl,--build-id=sha1)

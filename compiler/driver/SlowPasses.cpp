@@ -30,7 +30,7 @@ struct ReduceSimpleLoops : llvm::PassInfoMixin<ReduceSimpleLoops> {
 struct Gate : llvm::OptPassGate {
   bool isEnabled() const override { return true; }
   bool shouldRunPass(llvm::StringRef pass, llvm::StringRef unit) const override {
-    if (pass.starts_with("Post RA"))
+    if (pass == "post-RA-sched")
       return !(unit.consume_front("function (") && unit.starts_with(kPartName));
     return pass != "Loop Strength Reduction";
   }

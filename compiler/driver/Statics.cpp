@@ -33,6 +33,15 @@ void __wrap___cxa_guard_abort(int64_t *guard) {
   ForkDelay::end();
 }
 
+/// LLVM makes each `ManagedStatic` under one lock, for which the child would wait likewise.
+void __real__ZNK4llvm17ManagedStaticBase21RegisterManagedStaticEPFPvvEPFvS1_E(
+    void *self, void *(*create)(), void (*destroy)(void *));
+void __wrap__ZNK4llvm17ManagedStaticBase21RegisterManagedStaticEPFPvvEPFvS1_E(
+    void *self, void *(*create)(), void (*destroy)(void *)) {
+  ForkDelay delay;
+  __real__ZNK4llvm17ManagedStaticBase21RegisterManagedStaticEPFPvvEPFvS1_E(self, create, destroy);
+}
+
 /// None is destroyed, since another thread may still be compiling while the process exits.
 int __wrap___cxa_atexit(void (*)(void *), void *, void *) { return 0; }
 }

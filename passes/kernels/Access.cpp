@@ -1,5 +1,7 @@
 #include "passes/kernels/Access.h"
 
+#include "llvm/ADT/TypeSwitch.h"
+
 namespace mlir::graph {
 
 bool isUnitReshape(Operation *op) {
@@ -73,11 +75,14 @@ bool areDisjoint(UpdateSliceOp first, UpdateSliceOp second) {
 
 SmallVector<bool> reducedAxes(Operation *root) {
   SmallVector<bool> reduced;
-  auto reduce = dyn_cast<ReduceOp>(root);
+  auto isReduced = [&](size_t axis) -> bool {
+    return TypeSwitch<Operation *, bool>(root)
+        .Case([&](ReduceOp op) { return llvm::is_contained(op.getAxes(), axis); })
+        .Case<ArgReduceOp, CumulativeOp>([&](auto op) { return op.getAxis() == axis; });
+  };
   for (auto [axis, size] : llvm::enumerate(typeOf(domainOf(root)).getShape()))
     if (size != 1)
-      reduced.push_back(reduce ? llvm::is_contained(reduce.getAxes(), axis)
-                               : cast<ArgReduceOp>(root).getAxis() == axis);
+      reduced.push_back(isReduced(axis));
   return reduced;
 }
 

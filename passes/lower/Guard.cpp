@@ -49,6 +49,7 @@ LoopOp asScan(LoopOp map) {
 /// independent.
 void checkRows(LoopOp loop, ArrayRef<RowAxis> varying) {
   std::string prefix = messagePrefix(loop);
+  const char *steps = isa<MapOp>(*loop) ? "lanes" : "trips";
   if (isa<MapOp>(*loop))
     loop = asScan(loop);
   Value none = Builder(loop).index(-1);
@@ -59,8 +60,8 @@ void checkRows(LoopOp loop, ArrayRef<RowAxis> varying) {
       Value size = b.valueOf(b.sizeOf(rows[place.stack], place.axis));
       Value isFirst = b.compare(Comparison::Eq, last, none);
       b.check(Fault::Value, b.binary<OrOp>(isFirst, b.compare(Comparison::Eq, last, size)),
-              prefix + "rows of stack " + Twine(place.stack) + " have sizes {} and {} on axis " +
-                  Twine(place.axis),
+              prefix + "two " + steps + " give sizes {} and {} on axis " + Twine(place.axis) +
+                  " of stacked result " + Twine(place.stack) + "; pad or mask to one shape",
               {last, size});
       next.carries.push_back(size);
     }

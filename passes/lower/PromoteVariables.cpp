@@ -73,9 +73,12 @@ public:
     for (BlockArgument argument : function.getArguments())
       if (isa<VariableType>(argument.getType()))
         states[argument.getArgNumber()].value = builder.read(argument);
-    visit(llvm::make_range(first, block.end()));
+    Block::iterator end = block.back().getIterator();
+    visit(llvm::make_range(first, end));
     Saving last(states);
-    block.back().insertOperands(block.back().getNumOperands(), last.values);
+    // Returning the variables may need memory too.
+    end->insertOperands(end->getNumOperands(), last.values);
+    visit(llvm::make_range(end, block.end()));
 
     for (ReadOp read : llvm::make_early_inc_range(block.getOps<ReadOp>())) {
       Value argument = read.getVariable();

@@ -55,6 +55,7 @@ from ._profile import *
 from ._recompiles import RecompileWarning as RecompileWarning
 from ._saved import *
 from ._transforms import *
+from ._tree_functions import *
 
 __version__ = _core.version
 newaxis = None

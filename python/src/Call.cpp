@@ -20,15 +20,12 @@ bool isInPackage(PyFrameObject *frame) {
   return module == "graphjit" || module.starts_with("graphjit.");
 }
 
-/// Python ends a daemon thread that asks for the GIL at exit by unwinding it, which would abort in
-/// a destructor or in compiled code. Such a thread waits for the process to end instead.
 template <typename F>
 auto orSleepForEver(const F &takeLock) noexcept {
   try {
     return takeLock();
   } catch (...) {
-    while (true)
-      pause();
+    sleepForEver();
   }
 }
 
@@ -97,6 +94,9 @@ const char *classOf(const Error &error) {
 
 void translate(const std::exception_ptr &thrown, void *) {
   static Imported fromCore("graphjit._errors", "from_core");
+  // What unwinds a thread is no exception of C++.
+  if (!thrown)
+    sleepForEver();
   try {
     std::rethrow_exception(thrown);
   } catch (const Raised &raised) {
@@ -133,6 +133,11 @@ Location userLine() {
 std::string show(nb::handle value) {
   static Imported shortRepr("reprlib", "repr");
   return nb::str((*shortRepr)(value)).c_str();
+}
+
+void sleepForEver() noexcept {
+  while (true)
+    pause();
 }
 
 Unlocked::Unlocked()

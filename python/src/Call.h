@@ -9,6 +9,8 @@
 
 #include <nanobind/nanobind.h>
 
+#include <cxxabi.h>
+
 namespace graphjit::python {
 
 namespace nb = nanobind;
@@ -28,6 +30,10 @@ template <typename E>
 
 /// A short `repr`, for messages.
 std::string show(nb::handle value);
+
+/// Python ends a daemon thread that asks for the GIL at exit by unwinding it, which would abort in
+/// a destructor or in compiled code. Such a thread waits for the process to end instead.
+[[noreturn]] void sleepForEver() noexcept;
 
 /// Lets other threads run, Ctrl-C and `CancelScope` stop the library, and `print` reach Python.
 class Unlocked {
@@ -80,6 +86,8 @@ nb::object callUser(nb::handle function, const Args &...args) {
     return function(args...);
   } catch (const nb::python_error &error) {
     throw Raised(error.value());
+  } catch (const abi::__forced_unwind &) {
+    sleepForEver();
   }
 }
 

@@ -22,9 +22,14 @@ struct Callee {
   }
 
   std::shared_ptr<PyObject> function;
+  /// The collector cannot see `function`, so at exit the script's globals would never end, nor the
+  /// files among them be flushed. Python does clear the globals of a module that is still held.
+  std::shared_ptr<PyObject> script;
 };
 
 GRAPHJIT_FROM_PYTHON(Callee, "collections.abc.Callable[..., object]");
-inline Callee From<Callee>::get(nb::handle value) { return {share(value)}; }
+inline Callee From<Callee>::get(nb::handle value) {
+  return {share(value), share(PyImport_AddModule("__main__"))};
+}
 
 } // namespace graphjit::python

@@ -164,13 +164,19 @@ struct Arg {
   nb::handle object;
 };
 
+template <typename T>
+inline constexpr auto kParameterHint = From<T>::hint;
+/// nanobind itself adds "| None".
+template <typename T>
+inline constexpr auto kParameterHint<std::optional<T>> = From<T>::hint;
+
 } // namespace graphjit::python
 
 namespace nanobind::detail {
 
 template <typename T>
 struct type_caster<graphjit::python::Arg<T>> {
-  NB_TYPE_CASTER(graphjit::python::Arg<T>, graphjit::python::From<T>::hint)
+  NB_TYPE_CASTER(graphjit::python::Arg<T>, graphjit::python::kParameterHint<T>)
   bool from_python(handle source, uint32_t, cleanup_list *) noexcept {
     value.object = source;
     return true;

@@ -81,7 +81,10 @@ void bindConversions(nb::handle type) {
       type, "item", [](nb::handle self) { return itemOf(self, "item"); },
       nb::sig("def item(self) -> typing.Any"), "The only element, as a Python number.");
   method(
-      type, "tolist", [](nb::handle self) { return numpyOf(self).attr("tolist")(); },
+      type, "tolist",
+      [](nb::handle self) {
+        return toTensor(self).is_weak() ? itemOf(self, "tolist") : numpyOf(self).attr("tolist")();
+      },
       nb::sig("def tolist(self) -> typing.Any"), "The elements, in nested lists.");
   method(type, "numpy", numpyOf, nb::sig("def numpy(self) -> graphjit.typing.Array"),
          "A read-only view of the elements.");
@@ -91,6 +94,8 @@ void bindConversions(nb::handle type) {
         static Imported array("numpy", "array");
         if (copy.is(nb::bool_(false)) && toTensor(self).device() != "cpu")
           refuse<ValueError>("the elements are on a GPU, so a copy cannot be avoided");
+        if (!dtype.is_none() && toTensor(self).is_weak())
+          return (*array)(itemOf(self, "numpy"), dtype);
         return (*array)(numpyOf(self), dtype, "copy"_a = copy);
       },
       "dtype"_a = nb::none(), "copy"_a = nb::none(),

@@ -186,8 +186,10 @@ public:
     *items = std::move(copy);
     if (!is_filling) {
       input.reset();
+      // The end of the old items may run any code, so it comes after the unlocking.
+      std::shared_ptr<std::vector<Item>> old;
       std::scoped_lock lock(memory.mutex);
-      memory.items = items;
+      old = std::exchange(memory.items, items);
     }
   }
 

@@ -11,6 +11,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <cmath>
 #include <set>
 
 namespace graphjit::runtime {
@@ -129,7 +130,7 @@ absl::Status find_header(Rows &rows, size_t width, const CsvOptions &options) {
 }
 
 /// From here on a float32 skips whole numbers.
-constexpr int64_t float32_whole_limit = 1 << 24;
+constexpr double float32_whole_limit = 1 << 24;
 
 /// What the fields of one column could be, if `decimal` is the decimal mark.
 struct Reading {
@@ -144,8 +145,9 @@ struct Reading {
                               (number->size() > 1 && number->front() == '0'));
     has_fractions |= !is_whole;
     // Such as a time stamp, or a key that has been written with ".0".
-    has_long_ones |= absl::SimpleAtoi(number->substr(0, number->find('.')), &integer) &&
-                     (integer >= float32_whole_limit || integer <= -float32_whole_limit);
+    double value = 0;
+    has_long_ones |= absl::SimpleAtod(*number, &value) && std::isfinite(value) &&
+                     std::abs(value) >= float32_whole_limit;
   }
 
   char decimal;

@@ -131,7 +131,7 @@ func.func @not_proved(%x: tensor<11xf32>, %d: tensor<?xf32>, %byte: tensor<ui8>,
 // CHECK-LABEL: @rows
 //       CHECK:   graph.check value {{.*}} "map: sequence 0 has {} rows, but the loop makes {} trips"
 //       CHECK:   graph.scan %[[I:.*]] < %arg1 carry(%[[LAST:[a-z0-9]*]] =
-//       CHECK:     graph.check value {{.*}} "map: rows of stack 0 have sizes {} and {} on axis 0"(%[[LAST]], %[[I]]
+//       CHECK:     graph.check value {{.*}} "map: two lanes give sizes {} and {} on axis 0 of stacked result 0; pad or mask to one shape"(%[[LAST]], %[[I]]
 func.func @rows(%x: tensor<?xf32>, %n: tensor<i64>) -> tensor<?x?xi64> {
   %r:2 = graph.map %i < %n over(%row = %x : tensor<?xf32>) -> (tensor<?x?xi64>, tensor<?x?xf32>) {
     %ragged = graph.iota sizes(%i) : tensor<?xi64>

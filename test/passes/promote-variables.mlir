@@ -126,3 +126,11 @@ func.func @memory(%v: !graph.var<tensor<2xf32>>, %n: tensor<i64>, %p: tensor<i1>
   %order = graph.argsort %x : tensor<2xf32> to tensor<2xi64>
   return
 }
+
+// CHECK-LABEL: @returned_with_a_dynamic_size
+//  CHECK-NEXT:   graph.poll saving [0](%arg1 :
+//  CHECK-NEXT:   return %arg1
+func.func @returned_with_a_dynamic_size(%v: !graph.var<tensor<?xf32>>, %x: tensor<?xf32>) {
+  graph.assign %v, %x : tensor<?xf32>
+  return
+}

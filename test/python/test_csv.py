@@ -74,6 +74,9 @@ def test_types(tmp_path: Path) -> None:
     assert read(tmp_path, "key,time,x\n16777217.0,-1700000000.25,0.1\n") == [
         {"key": 16777217, "time": -1700000000.25, "x": gj.asarray(0.1, gj.float32).item()}
     ]
+    assert read(tmp_path, "time,large\n1.700000001e9,1e300\n") == [
+        {"time": 1700000001, "large": 1e300}
+    ]
 
 
 def test_damage(tmp_path: Path) -> None:

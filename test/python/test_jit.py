@@ -189,3 +189,24 @@ def test_a_graph_is_called_pruned_frozen_and_parsed() -> None:
     assert gj.Graph.parse(str(frozen))(x, np.float64(1)) == (5,)
     assert graph.to_dot().startswith("digraph")
     assert f.compile_count == 0
+
+
+def test_a_weak_result_keeps_its_64_bits_on_the_way_out():
+    result = gj.jit(lambda t: t + 1)(1e8)
+    assert result.item() == result.tolist() == np.asarray(result, np.float64) == 100_000_001
+
+
+def test_tree_map_pairs_leaves_by_key_and_captures_its_function():
+    def clipped_step(parameter, gradient):
+        if gradient > 1:
+            gradient = 1.0
+        return parameter - gradient
+
+    def update(parameters, gradients):
+        return gj.tree_map(clipped_step, parameters, gradients)
+
+    for run in update, gj.jit(update):
+        new = run({"w": [5.0, None], "b": gj.asarray(3.0)}, {"b": 0.5, "w": [9.0, None]})
+        assert new == {"w": [4, None], "b": 2.5}
+    variable = gj.Variable(1.0)
+    assert gj.tree_leaves({"state": (variable, None)})[0] is variable

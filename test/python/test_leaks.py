@@ -2,6 +2,8 @@
 
 import gc
 import os
+import subprocess
+import sys
 import weakref
 from pathlib import Path
 
@@ -116,3 +118,15 @@ def test_a_dropped_iterator_closes_its_files(tmp_path):
     assert count() == before + 1
     del iterator
     assert count() == before
+
+
+def test_files_are_flushed_at_exit_though_a_dataset_holds_the_script(tmp_path):
+    program = """
+import graphjit as gj
+rows = gj.data.from_generator(lambda: [1.0], gj.Spec([]))
+text, records = open("text", "w"), gj.io.TFRecordWriter("records")
+text.write("kept"), records.write(b"kept")
+"""
+    subprocess.run([sys.executable, "-c", program], cwd=tmp_path, check=True)
+    assert (tmp_path / "text").read_text() == "kept"
+    assert [record.item() for record in gj.data.tfrecords(tmp_path / "records")] == [b"kept"]

@@ -109,6 +109,7 @@ def test_draws_follow_their_arguments() -> None:
     assert [x.mean() for x in first] == pytest.approx(means, abs=0.1)
     np.testing.assert_array_equal(first[0], draw(1)[0])
     assert not np.array_equal(first[0], draw(2)[0])
+    assert not gj.random.Generator(0).choice(2, 50, p=np.array([5e-324, 0])).any()
 
 
 def test_what_forward_reads_is_never_stale() -> None:

@@ -87,6 +87,10 @@ def repeat():
     while True:
         step(1.0)
 
+def dawdle():
+    while True:
+        time.sleep(0.001)
+
 def chain(x):
     compiling.set()
     for i in range(100):
@@ -97,6 +101,7 @@ queue, compiling = gj.data.Queue(gj.Spec([]), 1), threading.Event()
 ahead = iter(gj.data.from_generator(lambda: iter(float, 1), gj.Spec([])).prefetch(2))
 for work in repeat, lambda: spin(1.0), queue.get, lambda: list(ahead), lambda: gj.jit(chain)(1.0):
     threading.Thread(target=work, daemon=True).start()
+threading.Thread(target=gj.jit(lambda: gj.callback(dawdle, None)), daemon=True).start()
 compiling.wait()
 time.sleep(0.05)
 """

@@ -273,6 +273,9 @@ private:
 } // namespace
 
 void cutIntoParts(Emitter &e, LLVM::LLVMFuncOp function, size_t partOps, bool isEntry) {
+  // A jump between parts is a tail call, which cannot give a result that is returned in memory.
+  if (!isa<IntegerType, LLVM::LLVMVoidType>(function.getFunctionType().getReturnType()))
+    return;
   size_t length = 0;
   for (Block &block : function)
     length += lengthOf(block);

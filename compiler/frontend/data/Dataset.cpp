@@ -170,7 +170,8 @@ std::pair<Dataset, std::vector<std::string>> Dataset::csv(const std::string &pat
 Dataset Dataset::from_generator(std::function<Generator()> start, const std::vector<Spec> &specs,
                                 Location where) {
   OpScope scope("from_generator", where);
-  auto startPass = [start = std::move(start), specs, where]() -> runtime::Generator {
+  auto startPass = [start = std::move(start), specs,
+                    where = OpScope::current()->where()]() -> runtime::Generator {
     return [&, next = Generator()](runtime::Item &item) mutable {
       std::optional<Leaves> element;
       item.failure = runForDataset([&] {
@@ -269,7 +270,8 @@ Dataset Dataset::interleave(std::function<Dataset(const Leaves &)> function,
     UserCodeScope user(scope);
     type = inputOf(function(first))->facts.type;
   }
-  auto expand = [function = std::move(function), type, where](runtime::Item &element) {
+  auto expand = [function = std::move(function), type,
+                 where = OpScope::current()->where()](runtime::Item &element) {
     DatasetRef inner;
     element.failure = runForDataset([&] {
       DatasetRef made = inputOf(function(tensorsOf(element.parts)));

@@ -72,7 +72,7 @@ Tensor gumbelNoise(const Generator &rng, const Tensor &scores) {
 Tensor drawByWeight(const Generator &rng, const Tensor &weights, const Shape &shape) {
   // In float32, a long sum would absorb the small weights.
   Tensor ends = cumsum(weights.astype(float64));
-  return searchsorted(ends, rng.uniform(shape, {.dtype = float64}) * ends[-1], {.side = "right"});
+  return searchsorted(ends / ends[-1], rng.uniform(shape, {.dtype = float64}), {.side = "right"});
 }
 
 Tensor drawIndices(const Generator &rng, const Size &count, const Shape &shape,

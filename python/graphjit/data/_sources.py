@@ -5,6 +5,7 @@ import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, TypeAlias
 
+from .. import _errors
 from .._core import Tensor, ops
 from .._core import data as _data
 from .._core.io import default_max_bytes
@@ -104,6 +105,7 @@ def from_generator(make: Callable[[], Iterable[Any]], spec: Any) -> Dataset:
 
     An iterator that has begun to read a generator has no `state`.
     """
+    _errors.require_function(make, "from_generator")
     layout = Layout.of("from_generator", spec)
 
     def start() -> Callable[[], list[Any] | None]:

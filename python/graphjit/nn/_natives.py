@@ -4,6 +4,7 @@ Each keeps its recipe. A copy is made from that, and is then given copies of the
 copies each variable once, so a model and its optimizer still share theirs afterwards.
 """
 
+import copy
 import copyreg
 import weakref
 from typing import Any
@@ -18,7 +19,7 @@ def layer(maker: str, *arguments: Any) -> Any:
     if maker != "dropout":
         # The weights of a copy are drawn only to be replaced, which must not advance the original.
         arguments = tuple(Generator if isinstance(x, Generator) else x for x in arguments)
-    native.recipe = maker, arguments
+    native.recipe = maker, tuple(copy.deepcopy(x) if isinstance(x, list) else x for x in arguments)
     return native
 
 
