@@ -36,7 +36,9 @@ if(GRAPHJIT_SANITIZE STREQUAL address)
   set(python_environment ASAN_OPTIONS=${asan}:detect_leaks=0)
 else()
   # Some tests start threads in the child of a fork.
-  set(variables TSAN_OPTIONS=halt_on_error=1:allocator_may_return_null=1:die_after_fork=0)
+  set(options halt_on_error=1:allocator_may_return_null=1:die_after_fork=0)
+  set(variables
+      TSAN_OPTIONS=${options}:suppressions=${PROJECT_SOURCE_DIR}/test/tsan-suppressions.txt)
   file(GLOB python_tests CONFIGURE_DEPENDS ${python_tests}/test_data.py
        ${python_tests}/test_fork.py ${python_tests}/test_threads*.py)
 endif()

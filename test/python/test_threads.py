@@ -75,7 +75,7 @@ import ctypes, threading, time
 
 # As if a library that was loaded earlier, and so ends later, took its time to do so.
 libc = ctypes.CDLL(None)
-getattr(libc, "__cxa_atexit")(libc.usleep, ctypes.c_void_p(300_000), None)
+getattr(libc, "__cxa_atexit")(libc.usleep, ctypes.c_void_p(300_000), libc.usleep)
 
 import graphjit as gj
 
