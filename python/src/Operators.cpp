@@ -62,6 +62,32 @@ auto binaryOperator(const Operator &op, bool isReflected) {
   };
 }
 
+auto unaryOperator(const char *op, Unary function) {
+  return [op, function](nb::handle self) {
+    UserOp scope(op);
+    Tensor x = toTensor(self);
+    return TensorObject{unlocked([&] { return function(x); }), isSizeOrInteger(self)};
+  };
+}
+
+auto divmodOperator(bool isReflected) {
+  return [isReflected](nb::handle self, nb::handle other) {
+    UserOp scope("divmod");
+    Tensor lhs = toTensor(isReflected ? other : self);
+    Tensor rhs = toTensor(isReflected ? self : other);
+    bool isSize = isSizeOrInteger(self) && isSizeOrInteger(other);
+    return unlocked([&] {
+      return std::pair(TensorObject{floor_divide(lhs, rhs), isSize},
+                       TensorObject{remainder(lhs, rhs), isSize});
+    });
+  };
+}
+
+/// `self`, which is one of `first` and `second`, as a size if both are.
+TensorObject chosenFrom(nb::handle self, nb::handle first, nb::handle second) {
+  return {toTensor(self), isSizeOrInteger(first) && isSizeOrInteger(second)};
+}
+
 /// Calls the function `name` of `ops`. NumPy's functions call such methods with `out=None`.
 auto forwardTo(nb::handle ops, const char *name) {
   return [ops, name](nb::handle self, const nb::args &args, const nb::kwargs &kwargs) {
@@ -133,13 +159,10 @@ void bindOperators(nb::handle type, nb::handle ops) {
         {"__pos__", "positive", positive},
         {"__abs__", "abs", abs},
         {"__invert__", "bitwise_invert", bitwise_invert}})
-    method(type, name, asOp(op, [function](const Tensor &x) { return function(x); }));
-  method(type, "__divmod__", asOp("divmod", [](const Tensor &lhs, const Tensor &rhs) {
-           return std::pair(floor_divide(lhs, rhs), remainder(lhs, rhs));
-         }));
-  method(type, "__rdivmod__", asOp("divmod", [](const Tensor &rhs, const Tensor &lhs) {
-           return std::pair(floor_divide(lhs, rhs), remainder(lhs, rhs));
-         }));
+    method(type, name, unaryOperator(op, function));
+  method(type, "__divmod__", divmodOperator(false));
+  method(type, "__rdivmod__", divmodOperator(true));
+  method(type, "_chosen_from", chosenFrom);
   method(type, "__getitem__",
          asOp("index", [](const Tensor &x, const Indices &indices) { return x[indices]; }),
          nb::arg().none());

@@ -2,6 +2,7 @@
 
 import contextlib
 import itertools
+import math
 import warnings
 
 import graphjit as gj
@@ -469,3 +470,37 @@ def test_handler_cannot_take_the_error_of_one_arm_for_both():
 
     with pytest.raises(KeyError):
         gj.jit(f)(gj.asarray(-5))
+
+
+def test_min_and_max_keep_an_integer_exact():
+    def f(xs):
+        best = float("inf")
+        for x in xs:
+            best = min(best, x)
+        return best, min(xs[0], math.inf), max(-math.inf, xs[1]), max(xs[0], 0)
+
+    assert_matches(f, [1700000077, 1700000075])
+    assert_matches(lambda x: (max(x, 0.0), max(x, 0), min(x, math.inf)), -1.5, 2.5)
+
+
+def test_a_choice_between_an_integer_tensor_and_a_float_is_refused():
+    def stored(n):
+        distances = [math.inf] * 2
+        distances[n % 2] = n
+        return distances
+
+    for f in lambda n: max(n, 0.5), lambda n: min(n, n / 2), lambda n: [n, 0.5][n % 2], stored:
+        assert_refused(f, 1700000077, "an integer tensor or a float")
+
+
+def test_what_python_computes_from_a_dynamic_size_is_a_size():
+    def f(x):
+        n = len(x)
+        sizes = n, -n % 4, min(n, 3), max(2, n), abs(2 - n), int(n), *divmod(n, 2)
+        return [gj.arange(size) for size in sizes]
+
+    compiled = gj.jit(f, input_specs=[gj.Spec(("n",), gj.float32)])
+    for x in gj.ones(1), gj.ones(6):
+        assert plain(compiled(x)) == plain(f(x))
+    with pytest.raises(gj.TypeError, match="static_argnames"):
+        gj.jit(lambda k: gj.ones(min(-k, 3)))(-2)

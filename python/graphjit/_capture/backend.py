@@ -60,8 +60,20 @@ def python_type(value: Any) -> type | None:
     return int if value.dtype == gj.int64 else float
 
 
+def is_python_number(value: Any) -> bool:
+    """Whether `value` is an `int` or a `float`, or a tensor that stands for one."""
+    return type(value) in (int, float) or (is_tensor(value) and bool(value.is_weak))
+
+
 def weak(scalar: Tensor) -> Tensor:
-    return _core.weak(scalar)
+    # A new tensor would not know that it is a size.
+    return scalar if is_tensor(scalar) and scalar.is_weak else _core.weak(scalar)
+
+
+def select(condition: Tensor, if_true: Any, if_false: Any) -> Tensor:
+    """`gj.where`, which gives a size if it chooses between sizes."""
+    chosen: Tensor = gj.where(condition, if_true, if_false)
+    return chosen._chosen_from(if_true, if_false)
 
 
 def unset() -> Tensor:

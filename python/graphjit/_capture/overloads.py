@@ -5,6 +5,7 @@ from __future__ import annotations
 import builtins
 import functools
 import itertools
+import math
 import operator
 import sys
 from collections.abc import Callable
@@ -18,7 +19,7 @@ from .lists import GrowingList
 from .messages import concatenate, field
 from .raising import raise_unless
 from .session import refusal, state
-from .values import truth, use
+from .values import check_choice, truth, use
 
 
 def _range(*bounds: Any) -> Any:
@@ -39,6 +40,8 @@ def _len(value: Any, /) -> Any:
 
 
 def _to_int(value: Any) -> Any:
+    if backend.python_type(value) is int:
+        return value
     if "float" in str(value.dtype):
         raise_unless(abs(value) < 2.0**63, OverflowError("int() of this float is not an int64"))
     return backend.weak(gj.asarray(value, dtype=gj.int64))
@@ -59,11 +62,20 @@ def _conversion(builtin: Callable[..., Any], of_traced: Callable[[Any], Any]) ->
     return convert
 
 
-def _extreme(builtin: Callable[..., Any], beats: Callable[[Any, Any], Any]) -> Callable[..., Any]:
+def _extreme(
+    builtin: Callable[..., Any], beats: Callable[[Any, Any], Any], worst: float
+) -> Callable[..., Any]:
+    def always_beats(integer: Any, bound: Any) -> bool:
+        is_integer = backend.is_traced(integer) and gj.isdtype(integer.dtype, "integral")
+        return is_integer and isinstance(bound, float) and bound == worst
+
     def better(best: Any, other: Any) -> Any:
-        wins = truth(beats(other, best))
+        if always_beats(best, other):
+            return best
+        wins = always_beats(other, best) or truth(beats(other, best))
         if type(wins) is not bool and backend.is_numeric(best) and backend.is_numeric(other):
-            return gj.where(wins, other, best)
+            check_choice([best, other])
+            return backend.select(wins, other, best)
         return choose(wins, lambda: other, lambda: best)
 
     def extreme(*args: Any, **kwargs: Any) -> Any:
@@ -133,8 +145,8 @@ _OVERLOADS: dict[object, Callable[..., Any]] = {
     bool: _conversion(bool, truth),
     int: _conversion(int, _to_int),
     float: _conversion(float, _to_float),
-    min: _extreme(min, operator.lt),
-    max: _extreme(max, operator.gt),
+    min: _extreme(min, operator.lt, math.inf),
+    max: _extreme(max, operator.gt, -math.inf),
     any: _quantifier(any, operator.or_),
     all: _quantifier(all, operator.and_),
     isinstance: _isinstance,

@@ -12,7 +12,7 @@ import graphjit as gj
 from . import backend
 from .raising import raise_unless
 from .session import refusal
-from .values import use
+from .values import check_choice, use
 
 
 def _has_traced(index: Any) -> bool:
@@ -54,6 +54,7 @@ class _Items:
         items = self._candidates(index)
         kinds = {backend.python_type(item) or type(item) for item in items}
         if not kinds <= {int, float}:
+            check_choice(items)
             return gj.stack(items)[index]
         dtype = gj.float64 if float in kinds else gj.int64
         if any(map(backend.is_traced, items)):
@@ -65,6 +66,7 @@ class _Items:
             self.items[index] = value
             return
         items, index = self._candidates(index), backend.weak(index)
+        check_choice([*items, value])
         count = len(items)
         in_range = (index >= -count) & (index < count)
         raise_unless(in_range, IndexError("list assignment index out of range"))

@@ -75,6 +75,17 @@ def add(x: Any, y: Any) -> Any:
     return x + y
 
 
+def check_choice(candidates: list[Any]) -> None:
+    """Refuses a traced choice whose one dtype would round an integer tensor among `candidates`."""
+    tensors = [value for value in candidates if not backend.is_python_number(value)]
+    has_integers = any(gj.isdtype(gj.result_type(value), "integral") for value in tensors)
+    if has_integers and gj.isdtype(gj.result_type(*candidates), "real floating"):
+        raise refusal(
+            "only a run can tell whether this gives an integer tensor or a float; convert the "
+            "integer with `float` or `astype`, or use integers only, such as gj.iinfo(dtype).max"
+        )
+
+
 def matched(subject: Any) -> Any:
     if any(map(backend.is_traced, subject if type(subject) is tuple else [subject])):
         raise refusal("`match` cannot take a traced value; write `if` and `elif`, or use gj.switch")
