@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
-from . import _core
+from . import _core, _errors
 from ._core import Spec, Tensor, ops
 from .typing import TensorLike
 
@@ -51,6 +51,9 @@ class TensorList:
         return len(self._leaf)
 
     def __getitem__(self, index: TensorLike) -> Tensor:
+        if isinstance(index, slice):
+            message = "a TensorList takes one integer; for a slice, write `rows.stack()[1:]`"
+            raise _errors.located(_errors.TypeError, "index", message)
         return _core.list_get(self._leaf, index)
 
     def __setitem__(self, index: TensorLike, element: TensorLike) -> None:

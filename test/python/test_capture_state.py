@@ -159,6 +159,67 @@ def test_list_filled_by_a_counted_loop_has_a_static_length():
     assert type(result) is list and plain(result) == [2, 4, 6]
 
 
+def test_python_numbers_in_a_growing_list_stay_python_numbers():
+    def f(n):
+        t, times, counters = 1.7e9, [], []
+        for i in range(n):
+            t += 1.0
+            times.append(t)
+            counters.append(i)
+        spread = 0
+        for time_ in times:
+            spread += time_ - 1.7e9
+        times[0] = t + 2
+        small = gj.ones((), gj.int8) * counters[-1]
+        assert (small.dtype, gj.stack(times).dtype) == (gj.int8, gj.float32)
+        return times[-1] - times[0], spread, small, gj.asarray(times, dtype=gj.float64), times
+
+    assert_matches(f, 2, 10)
+
+
+def test_numbers_in_a_growing_list_take_the_dtype_of_its_tensors():
+    def sums(n):
+        total, totals = 0, [0]
+        for _ in range(n):
+            totals.append(total)
+            total += gj.asarray(0.1, dtype=gj.float64)
+        return totals
+
+    def mixed(n):
+        items = [0.5]
+        for _ in range(n):
+            items.append(n)
+        return items
+
+    def too_large(n):
+        items = []
+        for i in range(n):
+            items.append(100 * i)
+        return gj.asarray(items, dtype=gj.int8)
+
+    assert_matches(sums, 0, 4)
+    assert_refused(mixed, 2, "int64 tensors and numbers of another kind")
+    assert_refused(too_large, 3, "does not fit int8")
+
+
+def test_a_growing_list_is_sliced_reversed_and_joined():
+    def f(n):
+        path, window = [], []
+        for i in range(n):
+            path.append(n * i)
+            window = window[-2:] + [i]  # noqa: RUF005
+        alias, whole = path, [n] + path + path[1:]  # noqa: RUF005
+        backwards = gj.stack(path[::-1])
+        path.reverse()
+        popped = path.pop(0), path.pop(-2), path.pop(n % 2)
+        path.extend(path)
+        return backwards, whole, window, popped, alias, whole[-2:], whole[:n]
+
+    assert_matches(f, 4, 7)
+    with pytest.raises(gj.TypeError, match=r"stack\(\)\[1:\]"):
+        gj.TensorList().append(1)[1:]
+
+
 def test_tensor_list_is_carried():
     @gj.jit
     def f(n):

@@ -44,13 +44,13 @@ def _converted(function: Any) -> Callable[..., Any] | None:
     return MethodType(convert(method), function) if is_user_function(method) else None
 
 
-def _as_tensor_list(value: Any) -> Any:
-    return value.rows() if type(value) is GrowingList else value
-
-
 def _call_graphjit(function: Any, /, *args: Any, **kwargs: Any) -> Any:
-    keywords = {name: _as_tensor_list(value) for name, value in kwargs.items()}
-    return function(*map(_as_tensor_list, args), **keywords)
+    dtype = kwargs.get("dtype", next(iter(args[1:]), None)) if function is gj.asarray else None
+
+    def operand(value: Any) -> Any:
+        return value.as_operand(dtype) if type(value) is GrowingList else value
+
+    return function(*map(operand, args), **{name: operand(x) for name, x in kwargs.items()})
 
 
 def _call_with_format(function: Any, /, *args: Any, **kwargs: Any) -> Any:

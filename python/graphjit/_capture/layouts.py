@@ -16,10 +16,10 @@ import graphjit as gj
 
 from . import backend, twins
 from .backend import Leaves
-from .lists import head_of, is_growing, rows_of, unwrapped
+from .lists import ItemType, common_type, folded, is_growing, unwrapped
 from .origin import is_user_class
 from .places import Entries, Items, Place, contents_of, same
-from .standins import IRRELEVANT, UNBOUND, Conflict, Maybe
+from .standins import IRRELEVANT, UNBOUND, Conflict, Head, Maybe
 from .syntax import FRAME
 
 _DEEPEST = 24
@@ -86,14 +86,21 @@ class Leaf(Layout):
         return IRRELEVANT if backend.is_unset(leaf) else leaf
 
 
-class Rows(Leaf):
+@dataclass
+class Rows(Layout):
     """The items of a list whose length differs between paths."""
 
+    name: str
+    kind: ItemType
+
+    def names(self) -> list[str]:
+        return [self.name]
+
     def flatten(self, path: Path, value: Any) -> Leaves:
-        return [backend.leaf_of(rows_of(() if value is IRRELEVANT else value.values))]
+        return [folded(() if value is IRRELEVANT else value.values, self.kind).leaf]
 
     def build(self, leaves: Iterator[Any]) -> Any:
-        return Items((head_of(backend.list_of(next(leaves))),))
+        return Items((Head(next(leaves), self.kind.is_weak),))
 
 
 def _presence(value: Any, absent: Any) -> tuple[Any, Any]:
@@ -280,7 +287,7 @@ class Merger:
         if isinstance(first, Items) and (odd or any(is_growing(value.values) for value in known)):
             rest = (item for value in known for item in value.values[is_growing(value.values) :])
             if all(map(backend.is_numeric, rest)):
-                return Rows(name)
+                return Rows(name, common_type(item for value in known for item in value.values))
             reason = f"the length of `{name}` depends on {self.node}, so it can hold tensors only"
             return Fixed(Conflict(reason + "; keep one list for each part"))
         if odd is not None:

@@ -15,11 +15,12 @@ from .branches import and_, branch
 from .frame import Frame
 from .hidden_state import note_library_call
 from .layouts import Path, Rows
-from .lists import head_of, is_growing, rows_of
+from .lists import folded, is_growing
 from .places import CellPlace, ListPlace
 from .regions import Plan, Region
 from .sequences import Sequence, sequence_of
 from .session import refusal, state
+from .standins import Head
 
 Dead = tuple[str, ...]
 
@@ -125,10 +126,10 @@ def _graph_counted(region: Region, count: Any, trip: Callable[[Any], None]) -> N
     # A list that gained the same number of items on each of so many trips has a static length.
     for place in loop.plan.places if type(count) is int else []:
         if place.key in lengths and place.key in loop.growth:
-            stacked = rows_of(place.owner).stack()
+            head = folded(place.owner)
             length = lengths[place.key] + count * loop.growth[place.key]
-            sized = gj.reshape(stacked, (length, *stacked.shape[1:]))
-            place.owner[:] = [head_of(gj.TensorList.unstack(sized))]
+            sized = gj.reshape(head.leaf, (length, *head.leaf.shape[1:]))
+            place.owner[:] = [Head(sized, head.is_weak)]
 
 
 def _note_unrolled(trips: int, body: Any) -> None:

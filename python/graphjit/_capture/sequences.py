@@ -108,15 +108,15 @@ class Count(Sequence):
 
 
 class Rows(Sequence):
-    def __init__(self, tensor: Any) -> None:
+    def __init__(self, tensor: Any, is_weak: bool = False) -> None:
         if tensor.ndim == 0:
             raise refusal("a tensor of rank 0 has no rows to go through")
-        self.tensor = tensor
+        self.tensor, self.is_weak = tensor, is_weak
         self.length = tensor.shape[0]
         self.is_traced = backend.is_tracing()
 
     def item(self, index: Any) -> Any:
-        return self.tensor[index]
+        return backend.weak(self.tensor[index]) if self.is_weak else self.tensor[index]
 
 
 class Stream(Sequence):
@@ -198,7 +198,7 @@ def sequence_of(value: Any) -> Sequence | None:
     """Nothing for an iterator, or for anything else whose iteration may have effects."""
     value = backend.read_variable(value)
     if type(value) is GrowingList:
-        value = value.rows()
+        return Rows(value.rows().stack(), value.head().is_weak)
     if type(value) is gj.TensorList:
         value = value.stack()
     if isinstance(value, Sequence):

@@ -9,7 +9,7 @@ from __future__ import annotations
 from typing import Any, NoReturn
 
 from .backend import Flag, Tensor
-from .session import refusal
+from .session import refusal, state
 
 
 class StandIn:
@@ -61,10 +61,13 @@ class Maybe(StandIn):
 class Head(StandIn):
     """As the first item of a list: any number of items, held as the leaf of a `TensorList`.
 
-    The list itself stays the same object, so that all its aliases see it grow.
+    The list itself stays the same object, so that all its aliases see it grow. If `is_weak`, the
+    items are Python numbers, which the leaf holds at 64 bits.
     """
 
-    __slots__ = ("leaf",)
+    __slots__ = ("is_weak", "leaf")
 
-    def __init__(self, leaf: Tensor) -> None:
+    def __init__(self, leaf: Tensor, is_weak: bool) -> None:
+        state.session.has_growing_lists = True
         self.leaf = leaf
+        self.is_weak = is_weak

@@ -11,7 +11,7 @@ import graphjit as gj
 
 from . import backend, twins
 from .backend import Flag
-from .lists import GrowingList, is_growing, unwrapped
+from .lists import GrowingList, is_growing, joined, unwrapped
 from .places import ArrayPlace
 from .raising import raise_unless, raising
 from .session import refusal, state
@@ -66,6 +66,8 @@ def modified(value: Any) -> Any:
 
 
 def add(x: Any, y: Any) -> Any:
+    if GrowingList in (type(x), type(y)) and isinstance(x, list) and isinstance(y, list):
+        return peek(joined(unwrapped(x), unwrapped(y)))
     if backend.is_traced(x) or backend.is_traced(y):
         if all(backend.is_numeric(part) and backend.is_flag(part) for part in (x, y)):
             raise refusal(
