@@ -3,7 +3,9 @@
 import contextlib
 import itertools
 import math
+import string
 import warnings
+from pathlib import Path
 
 import graphjit as gj
 import numpy as np
@@ -355,6 +357,65 @@ def test_print_happens_on_each_trip(capfd):
 
     f(gj.asarray(2))
     assert capfd.readouterr().out == "{trip} 00 of 2\n{trip} 01 of 2\n"
+
+
+# ruff: disable[UP031, UP032]
+def test_each_way_to_format_prints_what_python_prints(capfd):
+    def f(i, t):
+        print(t, f"{t:.3f}", repr(t), [i, "a", t], (i,))
+        print("loss %.3f" % t, "{%s} %+05d%% %-4i|%x %s %d" % (i, i, i, i, "a", t))
+        print("%(i)3s %(name)r" % {"i": i, "name": "a"}, "%.e" % t)
+        print("{:.3f} {{}} {:{}d}".format(t, i, 4), "{1} {0[0]} {k!r}".format([i], 2, k="a"))
+        print("{i}".format_map({"i": i}), ", ".join(map(str, (i, 1))), str.format("{}", i))
+        times = []
+        for _ in range(i % 4):
+            print(times)
+            times.append(t)
+
+    f(26, 1700000077.5)
+    expected = capfd.readouterr().out
+    gj.jit(f)(26, 1700000077.5)
+    assert capfd.readouterr().out == expected
+
+
+def formatted_in_place(i):
+    name = "layer%s"
+    name %= i
+    return name
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        lambda i: "layer{}".format(i),
+        lambda i: "layer%s" % i,
+        lambda i: "layer%d" % (i,),
+        lambda i: "layer%s" % [i],
+        lambda i: repr(i),
+        lambda i: str({"layer": i}),
+        lambda i: f"{i}".zfill(2),
+        lambda i: Path("layers") / str(i),
+        lambda i: string.Template("layer$i").substitute(i=i),
+        formatted_in_place,
+    ],
+)
+def test_a_string_with_a_traced_value_is_no_key(name):
+    assert_refused(lambda i: {"layer0": 1.0}.get(name(i), 0.0), 0, "can only be printed")
+
+
+def test_a_checkpoint_is_saved_under_a_formatted_path(tmp_path):
+    @gj.jit
+    def f(n):
+        for i in range(n):
+            gj.save_checkpoint(f"{tmp_path}/a-{i:02d}", {"i": i})
+            gj.save_checkpoint("{}/b-{}".format(tmp_path, i), {"i": i})
+
+    f(2)
+    saved = {path.name: plain(gj.load_checkpoint(path)["i"]) for path in tmp_path.iterdir()}
+    assert saved == {"a-00": 0, "a-01": 1, "b-0": 0, "b-1": 1}
+
+
+# ruff: enable[UP031, UP032]
 
 
 def test_long_unrolling_warns_and_graph_range_does_not():

@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import warnings
 from collections.abc import Callable
-from types import FunctionType, MethodType
+from types import BuiltinMethodType, FunctionType, MethodType
 from typing import Any
 
 import graphjit as gj
@@ -13,7 +13,7 @@ import graphjit as gj
 from .convert import convert
 from .hidden_state import note_library_call
 from .lists import GrowingList
-from .messages import Message
+from .messages import Message, quarantined
 from .origin import is_graphjit, is_user_function
 from .overloads import LOOP_OVERLOADS, OVERLOADS
 from .session import state
@@ -55,8 +55,12 @@ def _call_graphjit(function: Any, /, *args: Any, **kwargs: Any) -> Any:
 
 def _call_with_format(function: Any, /, *args: Any, **kwargs: Any) -> Any:
     if args and isinstance(message := args[-1], Message):
-        args = (*args[:-1], message.format, *message.values)
+        args = (*args[:-1], message.template, *message.values)
     return _call_graphjit(function, *args, **kwargs)
+
+
+def _call_with_path(function: Any, /, path: Any, tree: Any) -> Any:
+    return _call_graphjit(function, path.as_tensor() if isinstance(path, Message) else path, tree)
 
 
 def _call_library(function: Any, /, *args: Any, **kwargs: Any) -> Any:
@@ -64,14 +68,23 @@ def _call_library(function: Any, /, *args: Any, **kwargs: Any) -> Any:
     if (function is map or function is functools.reduce) and args:
         inner = callee(args[0])
         args = (lambda *items: inner(*map(use, items)), *args[1:])
-    return function(*args, **kwargs)
+    return quarantined(function(*args, **kwargs))
+
+
+def _overload(function: Any) -> Callable[..., Any] | None:
+    if type(function) is BuiltinMethodType and isinstance(function.__self__, str):
+        method = OVERLOADS.get(id(getattr(str, function.__name__, None)))
+        return method and functools.partial(method, function.__self__)
+    return OVERLOADS.get(id(function))
 
 
 def callee(function: Any) -> Any:
-    if found := OVERLOADS.get(id(function)) or _converted(function):
+    if found := _overload(function) or _converted(function):
         return found
     if function is gj.print or function is gj.check:
         return functools.partial(_call_with_format, function)
+    if function is gj.save_checkpoint or function is gj.distributed.save_checkpoint:
+        return functools.partial(_call_with_path, function)
     if is_graphjit(function) or is_graphjit(type(getattr(function, "__self__", function))):
         is_method_of_list = type(getattr(function, "__self__", None)) is GrowingList
         needs_help = state.session.has_growing_lists and not is_method_of_list

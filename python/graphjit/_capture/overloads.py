@@ -13,7 +13,7 @@ from typing import Any, NoReturn
 
 import graphjit as gj
 
-from . import backend, sequences
+from . import backend, formats, sequences
 from .branches import choose
 from .lists import GrowingList
 from .messages import concatenate, field
@@ -132,7 +132,7 @@ def _print(*values: Any, sep: str | None = None, **options: Any) -> None:
     is_line = options.get("end") in (None, "\n") and options.get("file") in (None, sys.stdout)
     if backend.is_tracing() and is_line:
         message = concatenate(values, " " if sep is None else sep)
-        gj.print(message.format, *message.values)
+        gj.print(message.template, *message.values)
     elif state.session.regions or concatenate(values).values:
         raise refusal("a compiled function can print only whole lines, to standard output")
     else:
@@ -153,6 +153,11 @@ _OVERLOADS: dict[object, Callable[..., Any]] = {
     type: _type,
     list: _list,
     str: _str,
+    repr: lambda value, /: field(value, ord("r"), ""),
+    ascii: lambda value, /: field(value, ord("a"), ""),
+    str.format: formats.format_,
+    str.format_map: formats.format_map,
+    str.join: formats.join_,
     format: lambda value, spec="", /: field(value, -1, spec),
     builtins.print: _print,
 }

@@ -25,9 +25,8 @@ def raise_unless(condition: Flag, error: BaseException) -> None:
     _types[name] = kind
     text = error.args[0] if len(error.args) == 1 else str(error)
     message = concatenate((f"raise {name}", text) if error.args else (f"raise {name}",), ": ")
-    gj.check(
-        condition, message.format if message.values else message.format.format(), *message.values
-    )
+    template = message.template if message.values else message.template.format()
+    gj.check(condition, template, *message.values)
 
 
 @functools.cache

@@ -7,6 +7,7 @@ import ast
 from .syntax import RUNTIME, at, contains, invoke, load, thunk
 
 _BOUND_TO_FRAME = (ast.NamedExpr, ast.Yield, ast.YieldFrom, ast.Await)
+_OPERATORS: dict[type, str] = {ast.Add: "add", ast.Mod: "modulo"}
 
 
 def _can_defer(*nodes: ast.expr) -> bool:
@@ -139,8 +140,8 @@ class ExpressionRewriter(ast.NodeTransformer):
 
     def visit_BinOp(self, node: ast.BinOp) -> ast.expr:
         self.generic_visit(node)
-        is_sum = isinstance(node.op, ast.Add)
-        return invoke(node, RUNTIME, "add", node.left, node.right) if is_sum else node
+        name = _OPERATORS.get(type(node.op))
+        return invoke(node, RUNTIME, name, node.left, node.right) if name else node
 
     def visit_BoolOp(self, node: ast.BoolOp) -> ast.expr:
         if not _can_defer(*node.values[1:]):

@@ -2,9 +2,10 @@
 
 from .branches import and_, choose, if_, or_
 from .calls import attribute, callee, loop_callee
+from .formats import modulo
 from .frame import Frame
 from .loops import for_, while_
-from .messages import field, join
+from .messages import field, join, quarantined
 from .raising import assert_, caught, raising
 from .standins import UNBOUND
 from .subscripts import dropped_update, indexed
@@ -31,9 +32,11 @@ __all__ = [
     "loop_callee",
     "matched",
     "modified",
+    "modulo",
     "not_",
     "or_",
     "peek",
+    "quarantined",
     "raising",
     "truth",
     "use",
