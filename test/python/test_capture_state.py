@@ -443,6 +443,26 @@ def test_attributes_are_guarded():
     assert result() == [14]
 
 
+def test_a_large_array_that_is_changed_all_over_is_guarded():
+    model = types.SimpleNamespace(w=np.ones((512, 512), np.float32)[:, :64])
+    f = gj.jit(lambda x: gj.sum(x * model.w))
+    assert plain(f(1.0)) == plain(f(1.0)) == model.w.size and f.compile_count == 1
+    model.w -= 0.5
+    assert plain(f(1.0)) == model.w.sum()
+    model.w[:, 5] = 2
+    assert plain(f(1.0)) == model.w.sum()
+
+
+def test_a_large_array_is_not_changed_in_a_node():
+    def f(xs):
+        total = np.zeros(100_000)
+        for _ in xs:
+            np.add(total, 1, out=total)
+        return total[0]
+
+    assert_refused(f, [1, 2], "`total`")
+
+
 def test_bound_compiled_method_is_guarded():
     class Scaler:
         factor = 1

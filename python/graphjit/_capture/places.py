@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import collections
+import functools
 import gc
 import itertools
 import operator
@@ -13,9 +14,12 @@ from typing import Any
 
 import numpy as np
 
+from .session import state
 from .standins import UNBOUND
 
 _BY_VALUE = (int, str, bytes, range, MethodType)
+_MOST_BYTES_COMPARED = 1 << 16
+_SAMPLES = 512
 
 
 def same(x: Any, y: Any) -> bool:
@@ -176,8 +180,6 @@ class CollectionPlace(OpaquePlace):
 
 
 class ArrayPlace(OpaquePlace):
-    # A compiled function compares these on every call.
-    most_bytes = 1 << 16
     advice = "make it a tensor with gj.asarray, and write x = x.at[i].set(v)"
 
     def read(self) -> Any:
@@ -185,6 +187,28 @@ class ArrayPlace(OpaquePlace):
 
     def write(self, value: Any) -> None:
         self.owner[...] = np.frombuffer(value[0], self.owner.dtype).reshape(self.owner.shape)
+
+
+@functools.lru_cache(maxsize=256)
+def _spread(size: int) -> Any:
+    """Positions all over an array. Equal steps could stay in one column."""
+    fractions = np.arange(_SAMPLES) * (5**0.5 - 1) / 2 % 1
+    return np.sort(np.append(fractions * size, size - 1).astype(np.intp))
+
+
+class SampledArrayPlace(ArrayPlace):
+    """An array that is too large to compare whole on every call."""
+
+    def read(self) -> Any:
+        return (self.owner.flat[_spread(self.owner.size)].tobytes(),)
+
+    def write(self, value: Any) -> None:
+        """A sample cannot put the array back."""
+        state.session.has_lost_state = True
+
+
+def place_of_array(array: Any, name: str) -> Place:
+    return (ArrayPlace if array.nbytes <= _MOST_BYTES_COMPARED else SampledArrayPlace)(name, array)
 
 
 def _progress(iterator: Any, depth: int) -> Iterator[object]:
@@ -208,7 +232,8 @@ class IteratorPlace(OpaquePlace):
         return tuple(_progress(self.owner, depth=4))
 
     def write(self, value: Any) -> None:
-        """An iterator cannot be wound back, and the trace that advanced it fails."""
+        """An iterator cannot be wound back."""
+        state.session.has_lost_state = True
 
 
 def contents_of(container: Any, name: str) -> Place:

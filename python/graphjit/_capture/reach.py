@@ -211,8 +211,8 @@ class Reach:
         elif kind is weakref.ref:
             self._pending.append((value(), name))
         elif kind is np.ndarray:
-            if value.nbytes <= places.ArrayPlace.most_bytes and not value.dtype.hasobject:
-                self._add(places.ArrayPlace(name, value))
+            if not value.dtype.hasobject:
+                self._add(places.place_of_array(value, name))
         elif hasattr(kind, "__next__") and not is_graphjit(kind) and not is_user_class(kind):
             self._add(places.IteratorPlace(name, value))
 

@@ -9,7 +9,7 @@ from typing import Any
 from .backend import MOST_RECURSIONS, RECURSION_REFUSAL, Leaves
 from .layouts import Fixed, Layout, Merger, Path
 from .modes import Modes
-from .places import CellPlace, DictPlace, IteratorPlace, ListPlace, OpaquePlace, Place
+from .places import CellPlace, DictPlace, ListPlace, OpaquePlace, Place
 from .raising import is_deliberate, raise_unless
 from .reach import Reach
 from .session import line_of, refusal, state
@@ -62,7 +62,6 @@ class Region:
                 if not place.holds(value):
                     path.changes[place.key] = (place, place.read())
                     place.write(value)
-                    session.has_lost_state |= isinstance(place, IteratorPlace)
         for place, _ in path.changes.values():
             if isinstance(place, OpaquePlace):
                 raise refusal(

@@ -30,7 +30,7 @@ class Session:
     twins: dict[int, list[tuple[Place, object]]] = field(default_factory=dict)
     twins_used: list[object] = field(default_factory=list)
     has_growing_lists: bool = False
-    # A region advanced an iterator, so its code cannot be run again in another way.
+    # A region changed what cannot be put back, so its code cannot be run again in another way.
     has_lost_state: bool = False
 
 

@@ -55,7 +55,7 @@ def use(value: Any, name: str | None = None) -> Any:
 
 
 def modified(value: Any) -> Any:
-    """The target of `x[i] = ...` or `x += ...`. Large buffers are not watched in any other way."""
+    """The target of `x[i] = ...` or `x += ...`. No place sees every change to a large buffer."""
     if isinstance(value, np.ndarray | array.array | memoryview) and state.session.regions:
         region = state.session.regions[-1]
         if id(value) in region.older or id(getattr(value, "base", None)) in region.older:
