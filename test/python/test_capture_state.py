@@ -479,6 +479,92 @@ def test_bound_compiled_method_is_guarded():
     assert plain(f(gj.asarray(1))) == 4
 
 
+def count_and_scale(x):
+    global CALLS
+    CALLS += 1
+    return x * SCALE
+
+
+class Indirect:
+    def __init__(self, x=None):
+        self.step = 0
+        self.value = None if x is None else count_and_scale(x)
+
+    def _times(self, factor, x):
+        return count_and_scale(x) * factor
+
+    once = functools.partialmethod(_times, 1)
+
+    @property
+    def held(self):
+        return self.value
+
+    @held.deleter
+    def held(self):
+        self.value = count_and_scale(1)
+
+    @classmethod
+    def of(cls, x):
+        return cls(x)
+
+
+INDIRECT = Indirect()
+PROXY, WEAK_SET, KEYS = weakref.proxy(INDIRECT), weakref.WeakSet([INDIRECT]), {INDIRECT: 0}
+WEAK_VALUES = weakref.WeakValueDictionary({0: INDIRECT})
+
+
+def through_a_deleter(x):
+    del INDIRECT.held
+    value, INDIRECT.value = INDIRECT.value, None
+    return x * value
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda x: INDIRECT.once(x),
+        through_a_deleter,
+        lambda x: PROXY._times(1, x),
+        lambda x: sum(item._times(1, x) for item in WEAK_SET),
+        lambda x: sum(item._times(1, x) for item in KEYS),
+        lambda x: WEAK_VALUES[0]._times(1, x),
+        lambda x: type(INDIRECT)(x).value,
+        lambda x: INDIRECT.__class__(x).value,
+        lambda x: INDIRECT.of(x).value,
+    ],
+)
+def test_state_behind_an_indirect_call_is_carried_and_guarded(call, monkeypatch):
+    def counted(n):
+        global CALLS
+        CALLS = 0
+        for i in range(n):
+            call(i)
+        calls, CALLS = CALLS, 0
+        return calls
+
+    def restoring(x):
+        global CALLS
+        result, CALLS = call(x), 0
+        return result
+
+    assert_matches(counted, 3)
+    f = gj.jit(restoring)
+    assert plain(f(1)) == 2
+    monkeypatch.setattr(INDIRECT, "step", 1)
+    assert (plain(f(1)), f.compile_count) == (2, 1)
+    monkeypatch.setattr(sys.modules[__name__], "SCALE", 3)
+    assert plain(f(1)) == 3
+
+
+def test_a_constructor_that_is_run_again_is_guarded():
+    indirect = Indirect()
+    reset = gj.jit(lambda: indirect.__init__())
+    reset()
+    indirect.step = 5
+    reset()
+    assert indirect.step == 0
+
+
 class ModeReporter(gj.nn.Module):
     def forward(self):
         return 10 if self.training else 1

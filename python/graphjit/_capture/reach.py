@@ -10,6 +10,7 @@ from __future__ import annotations
 import dis
 import functools
 import gc
+import itertools
 import sys
 import weakref
 from collections.abc import Iterable, Mapping, MappingView
@@ -41,6 +42,8 @@ _ATOMS = frozenset({NoneType, bool, int, float, complex, str, bytes, range})
 _REFLECTION = frozenset(
     "getattr hasattr setattr vars __dict__ attrgetter asdict astuple replace deepcopy".split()
 )
+# Code that has one of these names may make another object of the class of one that it has.
+_CLONING = frozenset({"type", "__class__", "replace"})
 # Special methods that using an object does not run.
 _CONSTRUCTION = frozenset(
     "__init__ __new__ __post_init__ __init_subclass__ __repr__ __getstate__ __setstate__".split()
@@ -50,9 +53,12 @@ _WRAPPED: dict[type, tuple[str, ...]] = {
     BuiltinMethodType: ("__self__",),
     staticmethod: ("__func__",),
     classmethod: ("__func__",),
-    property: ("fget", "fset"),
+    property: ("fget", "fset", "fdel"),
     functools.partial: ("func", "args", "keywords"),
+    functools.partialmethod: ("func", "args", "keywords"),
+    functools.singledispatchmethod: ("dispatcher",),
     functools.cached_property: ("func",),
+    weakref.WeakSet: ("data",),
 }
 
 
@@ -65,10 +71,16 @@ class _Names:
     methods: set[str] = field(default_factory=set)
 
 
+def _is_new_object(load: dis.Instruction, code: CodeType) -> bool:
+    """Whether `load` gives the `self` of a constructor, whose stores touch no older object."""
+    is_local = load.opname in ("LOAD_FAST", "LOAD_DEREF")
+    return code.co_name == "__init__" and is_local and (load.argval,) == code.co_varnames[:1]
+
+
 @functools.lru_cache(maxsize=4096)
 def _names_in(code: CodeType) -> _Names:
     names = _Names()
-    for instruction in dis.get_instructions(code):
+    for previous, instruction in itertools.pairwise(dis.get_instructions(code)):
         operation, argument = instruction.opname, instruction.argval
         if isinstance(argument, CodeType):
             for kind, inner in vars(_names_in(argument)).items():
@@ -79,6 +91,8 @@ def _names_in(code: CodeType) -> _Names:
             operation == "LOAD_ATTR" and "|" in instruction.argrepr
         ):
             names.methods.add(argument)
+        elif operation == "STORE_ATTR" and _is_new_object(previous, code):
+            continue
         elif instruction.opcode in dis.hasname:
             names.attributes.add(argument)
         elif RUNTIME in code.co_freevars and operation == "LOAD_CONST" and type(argument) is str:
@@ -99,6 +113,13 @@ def _has_graphjit_base(cls: type) -> bool:
     return any(map(is_graphjit, cls.__mro__))
 
 
+def _referent(proxy: Any) -> object:
+    try:
+        return proxy.__mro__[0] if isinstance(proxy, type) else proxy.__getattribute__.__self__
+    except ReferenceError:
+        return None
+
+
 class Reach:
     """`places` is all that could change, and `named` the part of it that the code could read.
 
@@ -112,14 +133,17 @@ class Reach:
         self._attributes: set[str] = set()
         self._methods: set[str] = set()
         self._reflects = False
+        self._clones = False
         # Objects with attributes, each with its name and the attributes that were followed.
         self._owners: dict[int, tuple[Any, str, set[str]]] = {}
         self._pending = [(root, type(root).__name__) for root in roots]
         while self._pending:
             while self._pending:
                 self._visit(*self._pending.pop())
-            for owner in list(self._owners.values()):
-                self._follow_attributes(*owner)
+            for owner, name, followed in list(self._owners.values()):
+                self._follow_attributes(owner, name, followed)
+                if self._clones and id(cls := type(owner)) not in self.objects:
+                    self._pending.append((cls, cls.__name__))
 
     def _add(self, place: Place) -> None:
         self.places.setdefault(place.key, place)
@@ -142,6 +166,9 @@ class Reach:
         self.objects[id(value)] = value
         if wrapper := next((base for base in kind.__mro__ if base in _WRAPPED), None):
             self._pending += [(getattr(value, part), name) for part in _WRAPPED[wrapper]]
+            self._clones |= wrapper is classmethod
+        elif kind in weakref.ProxyTypes:
+            self._pending.append((_referent(value), name))
         elif kind is FunctionType:
             self._visit_function(value, name)
         elif issubclass(kind, ModuleType):
@@ -166,10 +193,7 @@ class Reach:
         if not is_user_function(function):
             return
         names = _names_in(code)
-        self._attributes |= names.attributes
-        self._methods |= names.methods
-        if not _REFLECTION.isdisjoint(names.globals | names.attributes):
-            self._reflects = True
+        self._note(names, code)
         for variable in sorted(names.globals):
             place = places.EntryPlace(variable, function.__globals__, variable)
             if variable in function.__globals__:
@@ -179,6 +203,16 @@ class Reach:
         self._pending += [(sys.modules.get(module), module) for module in sorted(names.modules)]
         if vars(function):
             self._owners[id(function)] = (function, name, set())
+
+    def _note(self, names: _Names, code: CodeType) -> None:
+        self._attributes |= names.attributes
+        self._methods |= names.methods
+        members = names.attributes | names.methods
+        # A constructor that is run again stores into an older object after all.
+        reinitialises = "__init__" in members and code.co_name != "__init__"
+        if reinitialises or not _REFLECTION.isdisjoint(names.globals | names.attributes):
+            self._reflects = True
+        self._clones |= not _CLONING.isdisjoint(names.globals | members)
 
     def _visit_class(self, cls: type, is_called: bool) -> None:
         for base in filter(is_graphjit, cls.__mro__):
@@ -200,6 +234,7 @@ class Reach:
         if issubclass(kind, dict):
             self._add(places.DictPlace(name, value))
             self._follow_items(name, value, value.values())
+            self._follow_items(f"list({name})", range(len(value)), value)
         elif issubclass(kind, (list, tuple, *places.CollectionPlace.kinds)):
             if issubclass(kind, list):
                 self._add(places.ListPlace(name, value))
@@ -208,7 +243,7 @@ class Reach:
             self._follow_items(name, range(len(value)), value)
         elif issubclass(kind, MappingView | MappingProxyType):
             self._pending += [(viewed, name) for viewed in gc.get_referents(value)]
-        elif kind is weakref.ref:
+        elif issubclass(kind, weakref.ref):
             self._pending.append((value(), name))
         elif kind is np.ndarray:
             if not value.dtype.hasobject:
