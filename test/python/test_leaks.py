@@ -90,6 +90,22 @@ def test_code_ends_with_an_argument_that_is_compared_by_identity():
     assert (code_mappings(), Scale.forward.compile_count) == (before, 3)
 
 
+def test_an_argument_with_slots_is_freed():
+    class Slotted:
+        __slots__ = ("__weakref__", "factor")
+
+    f = gj.jit(lambda slotted, x: x * slotted.factor)
+
+    def make():
+        slotted = Slotted()
+        for factor in 2, 3:
+            slotted.factor = factor
+            assert f(slotted, 1.0) == factor
+        return slotted
+
+    assert is_freed(make)
+
+
 def test_a_dropped_function_frees_its_code_and_what_it_captured():
     def make():
         table = np.ones(100_000, np.float32)

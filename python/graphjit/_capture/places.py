@@ -7,6 +7,7 @@ import functools
 import gc
 import itertools
 import operator
+import weakref
 from collections.abc import Iterator
 from dataclasses import dataclass
 from types import MethodType
@@ -111,17 +112,23 @@ class ClassAttributePlace(Place):
 
 
 class SlotPlace(Place):
+    """`owner` is a function that gives the object, since a guard must not keep that alive."""
+
+    def __init__(self, name: str, owner: Any, member: str) -> None:
+        super().__init__(name, owner, member)
+        self.owner = weakref.ref(owner) if type(owner).__weakrefoffset__ else lambda: owner
+
     def read(self) -> Any:
         try:
-            return object.__getattribute__(self.owner, self.member)
+            return object.__getattribute__(self.owner(), self.member)
         except AttributeError:
             return UNBOUND
 
     def write(self, value: Any) -> None:
         if value is UNBOUND:
-            object.__delattr__(self.owner, self.member)
+            object.__delattr__(self.owner(), self.member)
         else:
-            object.__setattr__(self.owner, self.member, value)
+            object.__setattr__(self.owner(), self.member, value)
 
 
 class ListPlace(Place):
