@@ -48,8 +48,9 @@ void bindConversions(nb::handle type) {
   method(type, "__bool__", [](nb::handle self) {
     UserOp scope("bool");
     Tensor x = concrete(self, "a Python bool",
-                        "`if` and `while` are captured only in functions whose source is "
-                        "available, so elsewhere use gj.cond, gj.while_loop or gj.where");
+                        "conditions are not captured inside built-ins such as `sorted` and "
+                        "`list.index`, libraries, generators, or functions with no source; use "
+                        "gj.sort, gj.argmax, gj.where, gj.cond or gj.while_loop");
     if (x.size() != 1)
       refuse<ValueError>(to_string(Spec::of(x)) +
                          " has no single truth value; use gj.any or gj.all");

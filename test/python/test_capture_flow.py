@@ -565,3 +565,21 @@ def test_what_python_computes_from_a_dynamic_size_is_a_size():
         assert plain(compiled(x)) == plain(f(x))
     with pytest.raises(gj.TypeError, match="static_argnames"):
         gj.jit(lambda k: gj.ones(min(-k, 3)))(-2)
+
+
+def test_in_looks_through_ranges_tensors_and_growing_lists():
+    def f(x, n):
+        seen = []
+        for i in range(n):
+            if i * i % 5 not in seen:
+                seen.append(i * i % 5)
+        ranges = range(3), range(1, 1000, 3), range(4, -2, -2), range(n), range(n, 0, -n)
+        found = [x in numbers for numbers in ranges]
+        return found, 2 in range(n), x in np.arange(2), 4 in gj.stack([n, n]), seen
+
+    assert_matches(f, *itertools.product([-2, 0, 1, 3, 4, 2.0, 2.5, np.int8(4)], [1, 4]))
+
+
+def test_a_condition_inside_a_built_in_is_refused():
+    assert_refused(lambda i: [5, 1].index(i), 1, "inside built-ins")
+    assert_refused(lambda xs: sorted(xs), [2, 1], "gj.sort")

@@ -148,6 +148,15 @@ class GrowingList:
             item = self.owner.pop()
         return item
 
+    def contains(self, item: Any) -> backend.Flag:
+        head = self.head()
+        if _is_untyped(head):
+            return False
+        if head.leaf.ndim != 1 or getattr(item, "ndim", 0) != 0:
+            raise refusal("`in` can look only for a scalar among scalars; use gj.all and gj.any")
+        kind = common_type([head, item])
+        return gj.any(_conformed(head, kind) == _conformed(item, kind))
+
     def __iadd__(self, items: Any) -> Any:
         self.extend(items)
         return self

@@ -5,11 +5,12 @@ from .calls import attribute, callee, loop_callee
 from .formats import modulo
 from .frame import Frame
 from .loops import for_, while_
+from .membership import in_
 from .messages import field, join, quarantined
 from .raising import assert_, caught, raising
 from .standins import UNBOUND
 from .subscripts import dropped_update, indexed
-from .values import add, in_, is_, matched, modified, not_, peek, truth, use
+from .values import add, is_, matched, modified, not_, peek, truth, use
 
 __all__ = [
     "UNBOUND",

@@ -135,12 +135,3 @@ def is_(x: Any, y: Any) -> Flag:
     elif twins.may_be_identical(x, y):
         raise refusal("a traced condition decides whether these are the same object; keep a flag")
     return False
-
-
-def in_(item: Any, container: Any) -> Flag:
-    if type(container) in (list, tuple) and any(map(backend.is_traced, [item, *container])):
-        found: Flag = False
-        for candidate in container:
-            found = found | (use(candidate) is item or truth(use(candidate) == item))
-        return found
-    return item in container
