@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, cast, overload
 import numpy as np
 
 from . import _errors
-from ._core import Generator, Role, Tensor, Variable, flatten, storage
+from ._core import Generator, Role, Tensor, Variable, flatten, ops, storage, weak
 from ._graph import Graph
 from ._tree import fields_of, rebuild, static_fields_of
 from .data import Iterator
@@ -70,16 +70,21 @@ def _visit(op: str, value: Any, leaf: Callable[[str, Any], Any], path: tuple[str
     return value
 
 
-def leaves_of(op: str, tree: Any) -> list[tuple[str, Any]]:
-    leaves = []
-
-    def note(name: str, value: Any) -> None:
-        # As a tensor, a Python float would lose half its bits.
-        leaves.append((name, np.float64(value) if type(value) is float else value))
-
+def _named_leaves(op: str, tree: Any) -> list[tuple[str, Any]]:
+    leaves: list[tuple[str, Any]] = []
     flatten(tree, Role.VALUE)  # refuses a tree that is past the limits
-    _visit(op, tree, note)
+    _visit(op, tree, lambda name, value: leaves.append((name, value)))
     return leaves
+
+
+def _with_all_bits(value: Any) -> Any:
+    """As a tensor, a Python float would lose half its bits, as would one that stands for it."""
+    is_weak = isinstance(value, Tensor) and value.is_weak and value.dtype == np.float32
+    return ops.asarray(value, np.float64) if is_weak or type(value) is float else value
+
+
+def leaves_of(op: str, tree: Any) -> list[tuple[str, Any]]:
+    return [(name, _with_all_bits(value)) for name, value in _named_leaves(op, tree)]
 
 
 def save_checkpoint(path: Path | Tensor, tree: Any) -> None:
@@ -117,7 +122,8 @@ def load_checkpoint(
     """Gives the variables and iterators of `tree` their saved state. With no tree, reads the file.
 
     If a name is missing, unexpected, or of another shape or dtype, this changes nothing and raises
-    with all of them. `allow_missing` and `allow_unexpected` permit the first two.
+    with all of them. `allow_missing` and `allow_unexpected` permit the first two. A Python
+    `int` or `float` takes a scalar of any integer or float dtype.
 
     `rename` maps a name in the file to the name in the tree. Either may also be the start of names,
     up to a dot, or "" for the root: `{"model": ""}` restores a model alone. The longest match
@@ -129,13 +135,15 @@ def load_checkpoint(
             raise _errors.located(_errors.TypeError, op, "these options need a tree to restore")
         return storage.load_checkpoint(path)
     tensors, (missing, unexpected) = storage.restore(
-        path, leaves_of(op, tree), allow_missing, allow_unexpected, rename or {}
+        path, _named_leaves(op, tree), allow_missing, allow_unexpected, rename or {}
     )
 
     def restored(name: str, old: Any) -> Any:
         new = tensors.get(name or "value")
-        if new is None or isinstance(old, Tensor):
-            return old if new is None else new
+        if new is None:
+            return old
+        if isinstance(old, Tensor):
+            return weak(new) if old.is_weak else new
         if isinstance(old, np.ndarray):
             return np.array(new)
         return new.numpy()[()] if isinstance(old, np.generic) else new.item()

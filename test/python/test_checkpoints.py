@@ -97,6 +97,24 @@ def test_each_kind_of_state_comes_back(path):
     assert progress.losses[1].tolist() == [1, 1]
 
 
+def test_a_python_number_keeps_its_bits_and_loads_from_any_scalar_of_its_kind(path):
+    @gj.jit
+    def save(t, losses):
+        best = float("inf")
+        for loss in losses:
+            best = min(best, loss)
+        gj.save_checkpoint(path, {"t": t, "best": best, "count": gj.asarray(3, dtype=gj.int8)})
+        return t
+
+    weak = save(0.1, gj.asarray([2.0, 1.5]))
+    tree = {"t": 0.0, "best": 0.0, "count": 0}
+    assert gj.load_checkpoint(path, tree).tree == {"t": 0.1, "best": 1.5, "count": 3}
+    restored = gj.load_checkpoint(path, tree | {"t": weak}).tree["t"]
+    assert restored.is_weak and gj.asarray(restored, dtype=gj.float64).item() == 0.1
+    with pytest.raises(ValueError, match=r"`t` is float64\[\] in the file, and a host integer"):
+        gj.load_checkpoint(path, tree | {"t": 0})
+
+
 def test_a_restore_lists_all_problems_and_changes_nothing(path):
     early, late = iter(gj.data.range(9)), iter(gj.data.range(9))
     next(late)

@@ -39,8 +39,6 @@ std::vector<StateLeaf> checkedLeaves(const StateTree &tree) {
       name = variable && !variable->name().empty() ? variable->name() : "value";
     if (!names.insert(name).second)
       throw ValueError("two parts of the tree have the name `" + name + "`");
-    if (!variable)
-      tensor = prim::strong(tensor);
     Type type = variable ? VariableState::of(*variable).type : Type::of(tensor);
     if (type.dtype == string || (is_handle(type.dtype) && (variable || !type.dims.empty())))
       throw TypeError(
@@ -108,6 +106,14 @@ runtime::StoredTensors renamed(const runtime::StoredTensors &tensors,
   return result;
 }
 
+/// A host number has no width, so any scalar of its kind will do.
+bool canRestore(const Type &type, const Type &stored) {
+  if (!type.isWeakScalar())
+    return type == stored;
+  return stored.dims.empty() &&
+         (is_floating(type.dtype) ? is_floating(stored.dtype) : is_integer(stored.dtype));
+}
+
 /// Gathers all that a restore would change, and all that stands in its way.
 class Restorer {
 public:
@@ -171,7 +177,7 @@ private:
 
   void prepareValue(const StateLeaf &leaf, const runtime::StoredTensor &stored) {
     Type type = leaf.variable ? VariableState::of(*leaf.variable).type : Type::of(leaf.tensor);
-    if (type != typeOf(stored)) {
+    if (!canRestore(type, typeOf(stored))) {
       misfits += formatv("\n  misshapen: `{0}` is {1} in the file, and {2} in the tree", leaf.name,
                          typeOf(stored).str(), type.str());
     } else if (!leaf.variable) {
@@ -239,7 +245,7 @@ static void saveState(const Tensor &path, const StateTree &tree, bool onAllRanks
   std::vector<Tensor> values;
   for (const StateLeaf &leaf : leaves) {
     names.push_back(leaf.name);
-    values.push_back(leaf.variable ? *next++ : leaf.tensor);
+    values.push_back(leaf.variable ? *next++ : prim::strong(leaf.tensor));
   }
   if (Trace *trace = Trace::current()) {
     Value file = trace->valueOf(path);
