@@ -508,6 +508,16 @@ class Indirect:
         return cls(x)
 
 
+class WithSetter:
+    def __init__(self, x):
+        self.unscaled = x
+
+    unscaled = property(fset=lambda self, x: self.keep(x))
+
+    def keep(self, x):
+        self.value = count_and_scale(x)
+
+
 INDIRECT = Indirect()
 PROXY, WEAK_SET, KEYS = weakref.proxy(INDIRECT), weakref.WeakSet([INDIRECT]), {INDIRECT: 0}
 WEAK_VALUES = weakref.WeakValueDictionary({0: INDIRECT})
@@ -531,6 +541,7 @@ def through_a_deleter(x):
         lambda x: type(INDIRECT)(x).value,
         lambda x: INDIRECT.__class__(x).value,
         lambda x: INDIRECT.of(x).value,
+        lambda x: WithSetter(x).value,
     ],
 )
 def test_state_behind_an_indirect_call_is_carried_and_guarded(call, monkeypatch):

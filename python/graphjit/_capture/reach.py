@@ -69,6 +69,8 @@ class _Names:
     attributes: set[str] = field(default_factory=set)
     # Attributes that are only called, so `optimizer.step()` says nothing of a counter `self.step`.
     methods: set[str] = field(default_factory=set)
+    # Attributes that a constructor only gives to its new object, which matter if they have setters.
+    initialised: set[str] = field(default_factory=set)
 
 
 def _is_new_object(load: dis.Instruction, code: CodeType) -> bool:
@@ -92,7 +94,7 @@ def _names_in(code: CodeType) -> _Names:
         ):
             names.methods.add(argument)
         elif operation == "STORE_ATTR" and _is_new_object(previous, code):
-            continue
+            names.initialised.add(argument)
         elif instruction.opcode in dis.hasname:
             names.attributes.add(argument)
         elif RUNTIME in code.co_freevars and operation == "LOAD_CONST" and type(argument) is str:
@@ -132,6 +134,7 @@ class Reach:
         self.named: dict[object, Place] = {}
         self._attributes: set[str] = set()
         self._methods: set[str] = set()
+        self._initialised: set[str] = set()
         self._reflects = False
         self._clones = False
         # Objects with attributes, each with its name and the attributes that were followed.
@@ -207,6 +210,7 @@ class Reach:
     def _note(self, names: _Names, code: CodeType) -> None:
         self._attributes |= names.attributes
         self._methods |= names.methods
+        self._initialised |= names.initialised
         members = names.attributes | names.methods
         # A constructor that is run again stores into an older object after all.
         reinitialises = "__init__" in members and code.co_name != "__init__"
@@ -268,6 +272,9 @@ class Reach:
         if member in self._attributes or member == "__wrapped__":
             return True
         if member in self._methods and type(value) not in _ATOMS:
+            return True
+        has_setter = hasattr(type(value), "__set__") and type(value) is not MemberDescriptorType
+        if member in self._initialised and has_setter:
             return True
         return self._reflects and isinstance(member, str) and not member.startswith("__")
 
