@@ -215,7 +215,15 @@ def test_a_growing_list_is_sliced_reversed_and_joined():
         path.extend(path)
         return backwards, whole, window, popped, alias, whole[-2:], whole[:n]
 
+    def drops_the_first(n):
+        items = []
+        for i in range(n):
+            items.append(i)
+        items.pop(0)
+        return len(items)
+
     assert_matches(f, 4, 7)
+    assert_refused(drops_the_first, 0, "out of range")
     with pytest.raises(gj.TypeError, match=r"stack\(\)\[1:\]"):
         gj.TensorList().append(1)[1:]
 

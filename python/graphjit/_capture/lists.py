@@ -138,7 +138,8 @@ class GrowingList:
 
     def pop(self, index: Any = -1) -> Any:
         if type(index) is not int or index != -1:
-            item = self[index]
+            item, size = self[index], self.rows().size
+            gj.check((index >= -size) & (index < size), "pop index out of range")
             self.owner[:] = joined(self[:index], GrowingList(self[index:])[1:])
         elif is_growing(self.owner[-1:]):
             rows = self.rows()
