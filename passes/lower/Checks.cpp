@@ -82,11 +82,12 @@ private:
     require(Fault::Value, b.compare(Comparison::Eq, left, right), message, {left, right});
   }
 
-  void checkOneShape(ValueRange tensors, StringRef what, ArrayRef<int64_t> except = {}) {
+  void checkOneShape(ValueRange tensors, StringRef what, ArrayRef<int64_t> except = {},
+                     StringRef fix = "") {
     for (Value other : tensors.drop_front())
       for (int64_t axis : otherAxes(rankOf(other), except))
         checkEqual(Extent::of(tensors.front(), axis), Extent::of(other, axis),
-                   what + " have sizes {} and {} on axis " + Twine(axis));
+                   what + " have sizes {} and {} on axis " + Twine(axis) + fix);
   }
 
   void checkNotNegative(ValueRange given) {
@@ -186,7 +187,9 @@ private:
   // Elements.
 
   void checkElementwise(Operation *op) {
-    checkOneShape(op->getOperands(), "operands");
+    checkOneShape(op->getOperands(), "operands", {},
+                  "; a size known only at run time is not broadcast, even if it is 1: for a "
+                  "static 1, write x[0][None] in place of x[:1]");
     if (!isa<FloorDivOp, ModOp, PowOp>(op) || !isInteger(elementOf(op->getResult(0))))
       return;
     Bounds bounds = ranges.of(op->getOperand(1));

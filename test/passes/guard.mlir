@@ -2,7 +2,7 @@
 
 // CHECK-LABEL: @sizes
 //       CHECK:   %[[EQUAL:.*]] = graph.compare eq %[[A:.*]], %[[B:.*]] :
-//  CHECK-NEXT:   graph.check value %[[EQUAL]], "a{{[{][{]}}b: operands have sizes {} and {} on axis 0"(%[[A]], %[[B]]
+//  CHECK-NEXT:   graph.check value %[[EQUAL]], "a{{[{][{]}}b: operands have sizes {} and {} on axis 0; {{.*}} is not broadcast{{.*}}"(%[[A]], %[[B]]
 //  CHECK-NEXT:   graph.add
 //       CHECK:   graph.check value {{.*}} "cast: axis 0 has size {}, but must have size {}"
 //       CHECK:   graph.check value {{.*}} "dot: contracted axes 0 and 0 have sizes {} and {}"
