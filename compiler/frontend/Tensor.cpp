@@ -157,6 +157,13 @@ Size Tensor::size(Location where) const {
   return shape().product();
 }
 
+Size Tensor::nbytes(Location where) const {
+  OpScope scope("nbytes", where);
+  if (is_handle(dtype()))
+    throw TypeError(formatv("the elements of {0} have no fixed size", prim::describe(*this)));
+  return size() * itemsize(dtype());
+}
+
 Size Tensor::size(int64_t axis, Location where) const {
   OpScope scope("size", where);
   ArrayRef<int64_t> dims = implOf(*this).dims();

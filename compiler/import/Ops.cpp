@@ -183,31 +183,9 @@ Tensor gatherNd(const Tensor &x, const Tensor &indices, int64_t batchAxes) {
 
 Tensor scatterLeading(const Tensor &base, const Tensors &indices, const Tensor &updates,
                       Combine combine) {
-  Ints axes = axisRange(0, std::ssize(indices));
-  if (combine == Combine::Set || combine == Combine::Add)
-    return prim::scatter(combine == Combine::Set ? prim::Update::Set : prim::Update::Add, base,
-                         updates, indices, axes);
-  if (indices.empty() || base.ndim() < std::ssize(indices))
+  if (!updateFor(combine) && (indices.empty() || base.ndim() < std::ssize(indices)))
     fail<ValueError>(indices.size(), " indices do not suit ", prim::describe(base));
-
-  // Several updates may meet, so they are applied one by one.
-  Shape rows = base.shape();
-  rows.erase(rows.begin(), rows.begin() + std::ssize(indices));
-  rows.insert(rows.begin(), indices.front().size());
-  flat::Tree steps{{prim::reshape(updates, rows)}};
-  for (const Tensor &index : indices)
-    steps.leaves.push_back(ravel(index));
-  const ir::ScalarFunction &function = combine == Combine::Mul   ? ir::MulOp::kFunction
-                                       : combine == Combine::Max ? ir::MaxOp::kFunction
-                                                                 : ir::MinOp::kFunction;
-  auto step = [&](const flat::Tree &carry, const flat::Tree &row) {
-    Tensors place(row.leaves.begin() + 1, row.leaves.end());
-    const Tensor &whole = carry.leaves.front();
-    Tensor combined =
-        prim::elementwise(function, {prim::gather(whole, place, axes), row.leaves.front()});
-    return flat::Scanned({{prim::scatter(prim::Update::Set, whole, combined, place, axes)}}, {});
-  };
-  return flat::scan(step, {{base}}, steps).first.leaves.front();
+  return scatter(combine, base, updates, indices, axisRange(0, std::ssize(indices)));
 }
 
 Tensor scatterNd(const Tensor &base, const Tensor &indices, const Tensor &updates,

@@ -2,6 +2,7 @@
 
 #pragma once
 
+#include "compiler/frontend/ops/Scatter.h"
 #include "compiler/import/Known.h"
 
 namespace graphjit::importing {
@@ -33,7 +34,7 @@ Tensor remainderTruncating(const Tensor &lhs, const Tensor &rhs);
 /// `batchAxes`, which both tensors share.
 Tensor gatherNd(const Tensor &x, const Tensor &indices, int64_t batchAxes = 0);
 
-enum class Combine : uint8_t { Set, Add, Mul, Max, Min };
+using detail::Combine;
 /// `base` with `updates` combined into `base[indices...]`. All of `indices` have one shape.
 Tensor scatterLeading(const Tensor &base, const Tensors &indices, const Tensor &updates,
                       Combine combine);

@@ -1,8 +1,9 @@
 """The functions on tensors that need more of Python than a signature."""
 
-from typing import Any, NamedTuple
+from itertools import compress
+from typing import Any, NamedTuple, overload
 
-from . import _core
+from . import _core, _errors
 from ._core import Tensor, ops
 from .typing import TensorLike
 
@@ -10,9 +11,11 @@ __all__ = [
     "UniqueAll",
     "UniqueCounts",
     "UniqueInverse",
+    "unique",
     "unique_all",
     "unique_counts",
     "unique_inverse",
+    "where",
 ]
 
 
@@ -41,7 +44,7 @@ class UniqueInverse(NamedTuple):
 
 def unique_all(x: TensorLike) -> UniqueAll:
     """The distinct elements, ascending, and where they occur. Each NaN is distinct."""
-    return UniqueAll(*ops._unique_all(x))
+    return UniqueAll(*ops._unique_all(x, False))
 
 
 def unique_counts(x: TensorLike) -> UniqueCounts:
@@ -54,6 +57,52 @@ def unique_inverse(x: TensorLike) -> UniqueInverse:
     """The distinct elements, and the place among them of each element of `x`."""
     found = unique_all(x)
     return UniqueInverse(found.values, found.inverse_indices)
+
+
+@overload
+def unique(x: TensorLike, *, equal_nan: bool = True) -> Tensor: ...
+@overload
+def unique(
+    x: TensorLike,
+    return_index: bool = False,
+    return_inverse: bool = False,
+    return_counts: bool = False,
+    *,
+    equal_nan: bool = True,
+) -> Any: ...
+def unique(
+    x: TensorLike,
+    return_index: bool = False,
+    return_inverse: bool = False,
+    return_counts: bool = False,
+    *,
+    equal_nan: bool = True,
+) -> Any:
+    """The distinct elements, ascending, with one NaN at most if `equal_nan`.
+
+    If other parts of `unique_all` are asked for, they follow in a tuple.
+    """
+    values, *others = ops._unique_all(x, equal_nan)
+    asked = tuple(compress(others, (return_index, return_inverse, return_counts)))
+    return (values, *asked) if asked else values
+
+
+@overload
+def where(condition: TensorLike) -> tuple[Tensor, ...]: ...
+@overload
+def where(condition: TensorLike, x1: TensorLike, x2: TensorLike) -> Tensor: ...
+def where(
+    condition: TensorLike, x1: TensorLike | None = None, x2: TensorLike | None = None
+) -> Tensor | tuple[Tensor, ...]:
+    """`x1` where `condition` is not zero, and `x2` elsewhere. Both are computed.
+
+    With neither, this is `nonzero(condition)`.
+    """
+    if x1 is None and x2 is None:
+        return ops.nonzero(condition)
+    if x1 is None or x2 is None:
+        raise _errors.located(_errors.TypeError, "where", "give both x1 and x2, or neither")
+    return ops._where(condition, x1, x2)
 
 
 def restore(value: Any, device: str) -> Tensor:

@@ -137,6 +137,13 @@ void bindCreation(nb::module_ &ops) {
       "n_rows"_a, "n_cols"_a = nb::none(), "k"_a = 0, "dtype"_a = nb::none(), nb::kw_only(),
       "device"_a = nb::none(), "Ones on diagonal `k` and zeros elsewhere, float32 by default.");
   def(
+      ops, "identity",
+      [](const Size &n, OptionalDType dtype, const OptionalString &device) {
+        return identity(n, {dtype, device});
+      },
+      "n"_a, "dtype"_a = nb::none(), nb::kw_only(), "device"_a = nb::none(),
+      "A square matrix with ones on the main diagonal, float32 by default.");
+  def(
       ops, "one_hot",
       [](const Tensor &indices, const Size &classes, DType dtype, int64_t axis) {
         return one_hot(indices, classes, {dtype, axis});

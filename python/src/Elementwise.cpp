@@ -14,8 +14,9 @@ constexpr Named<Unary> kUnary[] = {
     {"floor", floor, "Rounds down."},
     {"ceil", ceil, "Rounds up."},
     {"trunc", trunc, "Rounds towards zero."},
-    {"round", round, "Rounds to the nearest integer, ties to even."},
+    {"rint", rint, "Rounds to the nearest integer, ties to even."},
     {"real", real, "`x`, since no dtype is complex."},
+    {"imag", imag, "Zeros, since no dtype is complex."},
     {"conj", conj, "`x`, since no dtype is complex."},
     {"reciprocal", reciprocal, "`1 / x`."},
     {"sqrt", sqrt, "The square root."},
@@ -88,6 +89,7 @@ constexpr Named<Binary> kBinary[] = {
      "NumPy's `dot`: contracts the last axis of `x1` with the last but one, or only, axis of "
      "`x2`."},
     {"outer", outer, "The product of each element of `x1` with each of `x2`, as a matrix."},
+    {"kron", kron, "The Kronecker product: a block `x1[i] * x2` for each element of `x1`."},
 };
 
 /// NumPy's spellings, each with the standard's.
@@ -103,7 +105,6 @@ constexpr std::pair<const char *, const char *> kAliases[] = {
     {"power", "pow"},
     {"mod", "remainder"},
     {"true_divide", "divide"},
-    {"rint", "round"},
     {"invert", "bitwise_invert"},
     {"bitwise_not", "bitwise_invert"},
     {"left_shift", "bitwise_left_shift"},
@@ -187,12 +188,11 @@ void bindElementwise(nb::module_ &ops) {
     ops.attr(alias) = ops.attr(name);
 
   def(
-      ops, "where",
-      [](const Tensor &condition, const Tensor &x1, const Tensor &x2) {
-        return where(condition, x1, x2);
-      },
-      "condition"_a, "x1"_a, "x2"_a,
-      "`x1` where `condition` is not zero, and `x2` elsewhere. Both are computed.");
+      ops, "round", [](const Tensor &x, int64_t decimals) { return round(x, decimals); }, "x"_a,
+      "decimals"_a = 0, "Rounds to a multiple of `10 ** -decimals`, ties to even.");
+  ops.def("_where", asOp("where", [](const Tensor &condition, const Tensor &x1, const Tensor &x2) {
+            return where(condition, x1, x2);
+          }));
   def(
       ops, "clip",
       [](const Tensor &x, const OptionalTensor &min, const OptionalTensor &max,
@@ -222,6 +222,12 @@ void bindElementwise(nb::module_ &ops) {
         },
         "a"_a, "b"_a, "rtol"_a = CloseOptions().rtol, "atol"_a = CloseOptions().atol,
         "equal_nan"_a = false, doc);
+  def(
+      ops, "array_equal",
+      [](const Tensor &a1, const Tensor &a2, bool equalNan) {
+        return array_equal(a1, a2, {equalNan});
+      },
+      "a1"_a, "a2"_a, "equal_nan"_a = false, "Whether the shapes and all elements are equal.");
 
   bindTypes(ops);
 }

@@ -25,6 +25,11 @@ constexpr Named<With<linalg::NormOptions>> kNorms[] = {
     {"matrix_norm", linalg::matrix_norm, "Frobenius' norm, or that of `ord` 1, -1, inf or -inf."},
 };
 
+constexpr auto kCross = [](const Tensor &x1, const Tensor &x2, int64_t axis) {
+  return cross(x1, x2, axis);
+};
+constexpr const char *kCrossDoc = "The cross product of vectors of size 3 along an axis.";
+
 void bindProducts(nb::module_ &ops) {
   def(
       ops, "vecdot",
@@ -41,6 +46,15 @@ void bindProducts(nb::module_ &ops) {
       },
       "x1"_a, "x2"_a, "axes"_a = 2,
       "Contracts the last `axes` axes of `x1` with the first of `x2`, or a pair of lists of axes.");
+  // NumPy's third argument is the axis of `x1` alone, so `axis` has no place here.
+  def(ops, "cross", kCross, "x1"_a, "x2"_a, nb::kw_only(), "axis"_a = -1, kCrossDoc);
+  def(
+      ops, "convolve",
+      [](const Tensor &a, const Tensor &v, const std::string &mode) {
+        return convolve(a, v, {mode});
+      },
+      "a"_a, "v"_a, "mode"_a = "full",
+      "The convolution of two vectors: \"full\", \"same\" or \"valid\". An empty one raises.");
   ops.def(
       "einsum",
       [](Arg<std::string> subscripts, const nb::args &operands, nb::handle) {
@@ -93,10 +107,7 @@ void bindLinalg(nb::module_ &ops, nb::module_ &module) {
         module, name,
         [function](const Tensor &a, int64_t offset) { return function(a, offset, {}); }, "a"_a,
         "offset"_a = 0, doc);
-  def(
-      module, "cross",
-      [](const Tensor &x1, const Tensor &x2, int64_t axis) { return linalg::cross(x1, x2, axis); },
-      "x1"_a, "x2"_a, "axis"_a = -1, "The cross product of vectors of size 3 along an axis.");
+  def(module, "cross", kCross, "x1"_a, "x2"_a, "axis"_a = -1, kCrossDoc);
   for (const auto &row : kNorms)
     def(
         module, row.name,

@@ -41,6 +41,8 @@ namespace {
 
 constexpr Named<Plain<>> kPlain[] = {
     {"ravel", ravel, "The elements as a vector."},
+    {"atleast_1d", atleast_1d, "`x`, or a scalar as a vector."},
+    {"atleast_2d", atleast_2d, "`x`, or a scalar or a vector as a matrix of one row."},
     {"matrix_transpose", matrix_transpose, "Exchanges the last two axes."},
     {"flatnonzero", flatnonzero, "Where in the flattened tensor the elements are not zero."},
     {"argwhere", argwhere, "`nonzero`, with one row for each element."},
@@ -138,10 +140,18 @@ void bindJoins(nb::module_ &ops) {
   for (auto [name, function, doc] :
        {Named<Tensor (*)(const Tensors &, Location)>{
             "hstack", hstack, "Joins along axis 1, or along axis 0 if the tensors are vectors."},
-        {"vstack", vstack, "Joins along axis 0, with each vector as one row."}})
+        {"vstack", vstack, "Joins along axis 0, with each vector as one row."},
+        {"column_stack", column_stack, "Joins along axis 1, with each vector as one column."}})
     def(
         ops, name, [function](const Tensors &tensors) { return function(tensors, {}); }, "arrays"_a,
         doc);
+  def(
+      ops, "append",
+      [](const Tensor &x, const Tensor &values, OptionalInt axis) {
+        return append(x, values, axis);
+      },
+      "x"_a, "values"_a, "axis"_a = nb::none(),
+      "Joins `values` to the end of `x` along an axis, or both flattened.");
   def(
       ops, "unstack", [](const Tensor &x, int64_t axis) { return Several{unstack(x, axis)}; },
       "x"_a, "axis"_a = 0, "The parts of `x` at each index of an axis, whose size must be static.");
@@ -152,6 +162,14 @@ void bindJoins(nb::module_ &ops) {
       },
       "x"_a, "indices_or_sections"_a, "axis"_a = 0,
       "A number of equal parts along an axis, or the parts between a list of indices.");
+  def(
+      ops, "array_split",
+      [](const Tensor &x, const OneOrMore<int64_t> &cuts, int64_t axis) {
+        return cuts.isOne ? array_split(x, cuts.items.front(), axis)
+                          : array_split(x, cuts.items, axis);
+      },
+      "x"_a, "indices_or_sections"_a, "axis"_a = 0,
+      "`split`, but the size need not divide: the first parts are then one longer.");
 }
 
 void bindRepetitions(nb::module_ &ops) {
@@ -242,6 +260,13 @@ void bindPicks(nb::module_ &ops) {
   def(
       ops, "nonzero", [](const Tensor &x) { return Several{nonzero(x)}; }, "x"_a,
       "For each axis, the indices of the elements that are not zero.");
+  def(
+      ops, "unravel_index",
+      [](const Tensor &indices, const Shape &shape) {
+        return Several{unravel_index(indices, shape)};
+      },
+      "indices"_a, "shape"_a,
+      "For each axis of `shape`, the indices of the elements at these places in row-major order.");
 }
 
 } // namespace

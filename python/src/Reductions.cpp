@@ -1,4 +1,4 @@
-// Reductions, running totals, sorting and sets.
+// Reductions, running totals, statistics, sorting and sets.
 
 #include "python/src/Define.h"
 
@@ -9,6 +9,8 @@ constexpr Named<With<SumOptions>> kSums[] = {
     {"sum", sum, "The sum. Booleans and integers are summed at 64 bits."},
     {"prod", prod, "The product. Booleans and integers are multiplied at 64 bits."},
     {"mean", mean, "The mean, float32 for integers."},
+    {"nansum", nansum, "`sum` of the elements that are not NaN."},
+    {"nanmean", nanmean, "`mean` of the elements that are not NaN, or NaN if there is none."},
 };
 
 constexpr Named<With<VarianceOptions>> kSpreads[] = {
@@ -19,6 +21,8 @@ constexpr Named<With<VarianceOptions>> kSpreads[] = {
 constexpr Named<With<ExtremeOptions>> kExtremes[] = {
     {"max", max, "The greatest element, or NaN if there is one. An empty axis needs `initial`."},
     {"min", min, "The least element, or NaN if there is one. An empty axis needs `initial`."},
+    {"nanmax", nanmax, "`max` of the elements that are not NaN, or NaN if all are."},
+    {"nanmin", nanmin, "`min` of the elements that are not NaN, or NaN if all are."},
 };
 
 constexpr Named<With<ReduceOptions>> kOthers[] = {
@@ -46,6 +50,33 @@ constexpr Named<With<SortOptions>> kSorts[] = {
     {"argsort", argsort, "The indices that put the elements in order along an axis."},
 };
 
+constexpr Named<Tensor (*)(const Tensor &, const Tensor &, const ReduceOptions &, Location)>
+    kQuantiles[] = {
+        {"quantile", quantile,
+         "The value that the share `q` of the elements lies below. The axes of `q` come first."},
+        {"percentile", percentile, "`quantile`, with `q` from 0 to 100."},
+};
+
+void bindStatistics(nb::module_ &ops) {
+  def(
+      ops, "bincount",
+      [](const Tensor &x, const OptionalTensor &weights, const Size &minlength,
+         const std::optional<Size> &length) {
+        return bincount(x, {orEmpty(weights), minlength, length});
+      },
+      "x"_a, "weights"_a = nb::none(), "minlength"_a = 0, nb::kw_only(), "length"_a = nb::none(),
+      "How often each integer from 0 to the greatest occurs in the vector `x`, or the `sum` of its "
+      "`weights`.\n\n`length` fixes the size of the result, as `vmap` needs, and leaves out "
+      "greater integers.");
+  def(
+      ops, "cov",
+      [](const Tensor &x, const OptionalTensor &y, bool rowvar, bool bias, OptionalInt ddof) {
+        return cov(x, {orEmpty(y), rowvar, bias, ddof});
+      },
+      "x"_a, "y"_a = nb::none(), "rowvar"_a = true, "bias"_a = false, "ddof"_a = nb::none(),
+      "The covariance of each pair of rows of `x` and `y`, or without `rowvar`, of columns.");
+}
+
 void bindSorting(nb::module_ &ops) {
   for (const auto &row : kSorts)
     def(
@@ -62,13 +93,13 @@ void bindSorting(nb::module_ &ops) {
       },
       "x"_a, "k"_a, "axis"_a = -1, nb::kw_only(), "largest"_a = true,
       "The `k` greatest elements along an axis, greatest first, and their indices.");
-  def(
-      ops, "quantile",
-      [](const Tensor &x, const Tensor &q, const OptionalAxes &axis, bool keepdims) {
-        return quantile(x, q, orAll(axis), keepdims);
-      },
-      "x"_a, "q"_a, "axis"_a = nb::none(), nb::kw_only(), "keepdims"_a = false,
-      "The value that the share `q` of the elements lies below. The axes of `q` come first.");
+  for (const auto &row : kQuantiles)
+    def(
+        ops, row.name,
+        [&row](const Tensor &x, const Tensor &q, const OptionalAxes &axis, bool keepdims) {
+          return row.function(x, q, {.axis = orAll(axis), .keepdims = keepdims}, {});
+        },
+        "x"_a, "q"_a, "axis"_a = nb::none(), nb::kw_only(), "keepdims"_a = false, row.doc);
   def(
       ops, "searchsorted",
       [](const Tensor &sorted, const Tensor &values, const std::string &side,
@@ -78,18 +109,24 @@ void bindSorting(nb::module_ &ops) {
       "x1"_a, "x2"_a, "side"_a = "left", "sorter"_a = nb::none(),
       "Where each of `x2` would go in the ascending vector `x1`.");
   def(
+      ops, "interp",
+      [](const Tensor &x, const Tensor &xp, const Tensor &fp, const OptionalTensor &left,
+         const OptionalTensor &right) {
+        return interp(x, xp, fp, {orEmpty(left), orEmpty(right)});
+      },
+      "x"_a, "xp"_a, "fp"_a, "left"_a = nb::none(), "right"_a = nb::none(),
+      "The values at `x` of the straight lines between the points `(xp, fp)`. `xp` must ascend.");
+  def(
       ops, "isin",
       [](const Tensor &x, const Tensor &candidates, bool invert) {
         return isin(x, candidates, {invert});
       },
       "x1"_a, "x2"_a, nb::kw_only(), "invert"_a = false, "Whether each of `x1` is among `x2`.");
-  for (auto [name, function, doc] :
-       {Named<Plain<>>{"unique", unique, "The distinct elements, ascending, with one NaN at most."},
-        {"unique_values", unique_values,
-         "The distinct elements, ascending. Each NaN is distinct."}})
-    def(ops, name, [function](const Tensor &x) { return function(x, {}); }, "x"_a, doc);
-  ops.def("_unique_all", asOp("unique", [](const Tensor &x) {
-            auto [values, indices, inverse, counts] = unique_all(x);
+  def(
+      ops, "unique_values", [](const Tensor &x) { return unique_values(x); }, "x"_a,
+      "The distinct elements, ascending. Each NaN is distinct.");
+  ops.def("_unique_all", asOp("unique", [](const Tensor &x, bool equalNan) {
+            auto [values, indices, inverse, counts] = unique_all(x, UniqueOptions{equalNan});
             return Several{{values, indices, inverse, counts}};
           }));
 }
@@ -158,6 +195,7 @@ void bindReductions(nb::module_ &ops) {
       },
       "x"_a, "n"_a = 1, "axis"_a = -1, "prepend"_a = nb::none(), "append"_a = nb::none(),
       "Each element less the one before it, `n` times over.");
+  bindStatistics(ops);
   bindSorting(ops);
 }
 

@@ -165,6 +165,23 @@ TEST(Ops, Multiply) {
   });
 }
 
+TEST(Ops, TakeNumPysSpellings) {
+  expectResults({
+      {OP(round(v * 10, -1)), {float32, {5}, {30, -10, 40, -20, 0}}},
+      {OP(where(i)[0]), {int64, {2}, {0, 2}}},
+      {OP(i.at[i * 0].mul(-2).at[1].max(3)), {int64, {3}, {-16, 3, -1}}},
+      {OP(append(i, 7)), {int64, {4}, {2, 0, -1, 7}}},
+      {OP(append(i, i, {.axis = 0})), {int64, {6}, {2, 0, -1, 2, 0, -1}}},
+      {OP(array_split(i, 2)[0]), {int64, {2}, {2, 0}}},
+      {OP(array_split(i, {1})[1]), {int64, {2}, {0, -1}}},
+      {OP(unique_all(v * nan, {.equal_nan = true}).counts), {int64, {1}, {5}}},
+      {OP(bincount(i + 1, {.length = 2})), {int64, {2}, {1, 1}}},
+      {OP(nanmax(sqrt(v), 0)), {float32, {}, {2}}},
+      {OP(convolve(i, i, {.mode = "same"})), {int64, {3}, {0, -4, 0}}},
+      {OP(cross(i, i)), {int64, {3}, {0, 0, 0}}},
+  });
+}
+
 TEST(Ops, Refuse) {
   expectRefusals<ValueError>({
       {OP(m + v), "add: shapes (2, 3) and (5,) cannot be broadcast"},

@@ -138,6 +138,11 @@ Tensor eye(const Size &rows, const Size &columns, const EyeOptions &options, Loc
   return deliver(isOne.astype(options.dtype.value_or(float32)), options.device);
 }
 
+Tensor identity(const Size &size, const ArrayOptions &options, Location where) {
+  OpScope scope("identity", where);
+  return eye(size, {.dtype = options.dtype, .device = options.device});
+}
+
 Tensor one_hot(const Tensor &indices, const Size &classes, const OneHotOptions &options,
                Location where) {
   OpScope scope("one_hot", where);

@@ -2,8 +2,11 @@
 #include "compiler/frontend/ops/Promotion.h"
 #include "compiler/frontend/ops/Shapes.h"
 
+#include <graphjit/ops/creation.h>
 #include <graphjit/ops/elementwise.h>
 #include <graphjit/ops/types.h>
+
+#include <cmath>
 
 namespace graphjit {
 
@@ -103,6 +106,29 @@ Pair ordered(const Tensor &x, const Tensor &y) {
   return {where(isGreater, x, y), where(isGreater, y, x)};
 }
 
+/// Scales, rounds and scales back, which is NumPy's way and has its last bits.
+Tensor roundFloats(const Tensor &x, int64_t decimals) {
+  if (itemsize(x.dtype()) < 4)
+    return roundFloats(asWideFloat(x), decimals).astype(x.dtype());
+  double scale = std::pow(10.0, std::abs(static_cast<double>(decimals)));
+  Tensor steps = round(decimals > 0 ? x * scale : x / scale);
+  // The scale may be infinite. A number that overflows under it has no such digits to lose.
+  Tensor result = decimals > 0 ? steps / scale : where(steps == 0, steps, steps * scale);
+  return where(isfinite(steps), result, x);
+}
+
+Tensor roundIntegers(const Tensor &x, int64_t decimals) {
+  checkAtLeast("decimals for integers", decimals, -std::numeric_limits<int64_t>::digits10);
+  int64_t step = 1;
+  for (int64_t place = decimals; place < 0; ++place)
+    step *= 10;
+  Tensor wide = x.is_weak() || x.dtype() == uint64 ? x : x.astype(int64);
+  Tensor steps = floor_divide(wide, step);
+  // An odd count of steps tips a tie upwards.
+  Tensor result = where(wide % step + (steps & 1) > step / 2, steps + 1, steps) * step;
+  return x.is_weak() ? result : result.astype(x.dtype());
+}
+
 } // namespace
 
 Tensor sqrt(const Operand &x) { return floatUnary<ir::SqrtOp>("sqrt", x); }
@@ -131,6 +157,13 @@ Tensor floor(const Operand &x) { return rounding<ir::FloorOp>("floor", x); }
 Tensor ceil(const Operand &x) { return rounding<ir::CeilOp>("ceil", x); }
 Tensor trunc(const Operand &x) { return rounding<ir::TruncOp>("trunc", x); }
 Tensor round(const Operand &x) { return rounding<ir::RoundOp>("round", x); }
+
+Tensor round(const Operand &x, int64_t decimals) {
+  OpScope scope("round", x.where);
+  if (is_floating(x.tensor.dtype()))
+    return decimals == 0 ? round(x) : roundFloats(x.tensor, decimals);
+  return decimals < 0 ? roundIntegers(x.tensor, decimals) : x.tensor;
+}
 
 Tensor add(const Operand &lhs, const Operand &rhs) {
   return arithmetic<ir::AddOp, ir::OrOp>("add", lhs, rhs);
@@ -257,6 +290,11 @@ Tensor nextafter(const Operand &lhs, const Operand &rhs) {
 Tensor positive(const Operand &x) { return x.tensor; }
 Tensor real(const Operand &x) { return x.tensor; }
 Tensor conj(const Operand &x) { return x.tensor; }
+
+Tensor imag(const Operand &x) {
+  OpScope scope("imag", x.where);
+  return zeros_like(x.tensor);
+}
 
 Tensor negative(const Operand &x) {
   OpScope scope("negative", x.where);

@@ -38,6 +38,18 @@ Shape offsetsInto(const Tensor &x, const Tensors &offsets) {
   return result;
 }
 
+/// `unravel_index` for places that are known to be in range.
+Tensors coordinatesOf(const Tensor &places, const Shape &shape) {
+  Tensors indices(shape.size());
+  indices[0] = places;
+  for (size_t axis = shape.size() - 1; axis > 0; --axis) {
+    Size size = shape[axis].at_least(1);
+    indices[axis] = indices[0] % size;
+    indices[0] = floor_divide(indices[0], size);
+  }
+  return indices;
+}
+
 } // namespace
 
 Tensor take(const Tensor &x, const Tensor &indices, std::optional<int64_t> axis, Location where) {
@@ -114,19 +126,30 @@ Tensor flatnonzero(const Tensor &x, Location location) {
 std::vector<Tensor> nonzero(const Tensor &x, Location where) {
   OpScope scope("nonzero", where);
   requireRank(x, 1);
-  Tensors indices(x.ndim());
-  indices[0] = flatnonzero(x);
-  for (int64_t axis = x.ndim() - 1; axis > 0; --axis) {
-    Size size = x.size(axis).at_least(1);
-    indices[axis] = indices[0] % size;
-    indices[0] = floor_divide(indices[0], size);
-  }
-  return indices;
+  return coordinatesOf(flatnonzero(x), x.shape());
+}
+
+std::vector<Tensor> where(const Operand &condition) {
+  OpScope scope("where", condition.where);
+  return nonzero(condition.tensor);
 }
 
 Tensor argwhere(const Tensor &x, Location where) {
   OpScope scope("argwhere", where);
   return stack(nonzero(x), 1);
+}
+
+std::vector<Tensor> unravel_index(const Tensor &indices, const Shape &shape, Location where) {
+  OpScope scope("unravel_index", where);
+  if (shape.empty())
+    fail<ValueError>("needs a shape with at least one axis");
+  for (const Size &size : shape)
+    requireSizes(size, prim::Comparison::Ge, 0, "the size {} is less than {}");
+  Tensor places = asIndex(indices);
+  Size count = shape.product();
+  prim::check(prim::Fault::Value, all((places >= 0) & (places < count)),
+              "the indices {} are not all in range for {} elements", {places, count});
+  return coordinatesOf(places, shape);
 }
 
 } // namespace graphjit

@@ -55,6 +55,12 @@ void requireSameShapes(const Tensors &tensors, std::optional<int64_t> except) {
   }
 }
 
+void requireSections(int64_t sections) {
+  if (sections < 1)
+    fail<ValueError>("cannot make ", sections, " parts");
+  limits::pieces.require<ValueError>(sections);
+}
+
 Tensors withRanks(Tensors tensors, int64_t rank) {
   for (Tensor &x : tensors)
     x = withRank(x, rank);
@@ -123,6 +129,16 @@ Tensor squeeze(const Tensor &x, const AxesOptions &options, Location where) {
     shape[dropped] = 1;
   }
   return dropAxes(prim::castTo(x, shape), axes);
+}
+
+Tensor atleast_1d(const Tensor &x, Location where) {
+  OpScope scope("atleast_1d", where);
+  return withRank(x, 1);
+}
+
+Tensor atleast_2d(const Tensor &x, Location where) {
+  OpScope scope("atleast_2d", where);
+  return withRank(x, 2);
 }
 
 Tensor broadcast_to(const Tensor &x, const Shape &shape, Location where) {
@@ -255,6 +271,20 @@ Tensor vstack(const std::vector<Tensor> &tensors, Location where) {
   return concat(withRanks(promote(tensors), 2));
 }
 
+Tensor column_stack(const std::vector<Tensor> &tensors, Location where) {
+  OpScope scope("column_stack", where);
+  Tensors columns = promote(tensors);
+  for (Tensor &x : columns)
+    x = insertAxes(x, axisRange(x.ndim(), 2));
+  return concat(columns, 1);
+}
+
+Tensor append(const Tensor &x, const Tensor &values, std::optional<int64_t> axis, Location where) {
+  OpScope scope("append", where);
+  Tensors parts = promote({x, values});
+  return axis ? concat(parts, *axis) : concat({ravel(parts[0]), ravel(parts[1])});
+}
+
 std::vector<Tensor> unstack(const Tensor &x, int64_t axis, Location where) {
   OpScope scope("unstack", where);
   axis = normalizeAxis(axis, x.ndim());
@@ -271,9 +301,7 @@ std::vector<Tensor> unstack(const Tensor &x, int64_t axis, Location where) {
 std::vector<Tensor> split(const Tensor &x, int64_t sections, int64_t axis, Location where) {
   OpScope scope("split", where);
   axis = normalizeAxis(axis, x.ndim());
-  if (sections < 1)
-    fail<ValueError>("cannot make ", sections, " parts");
-  limits::pieces.require<ValueError>(sections);
+  requireSections(sections);
   Size length = x.size(axis) / sections;
   requireSizes(x.size(axis), Comparison::Eq, length * sections,
                "the size {} does not split into " + std::to_string(sections) +
@@ -293,6 +321,20 @@ std::vector<Tensor> split(const Tensor &x, const std::vector<int64_t> &indices, 
   for (size_t part = 0; part <= indices.size(); ++part) {
     range = {range.stop, part < indices.size() ? Tensor(indices[part]) : Tensor()};
     parts.push_back(x[subscript]);
+  }
+  return parts;
+}
+
+std::vector<Tensor> array_split(const Tensor &x, int64_t sections, int64_t axis, Location where) {
+  OpScope scope("array_split", where);
+  axis = normalizeAxis(axis, x.ndim());
+  requireSections(sections);
+  Size start = 0;
+  Tensors parts;
+  for (int64_t part = 0; part < sections; ++part) {
+    Size length = (x.size(axis) + (sections - 1 - part)) / sections;
+    parts.push_back(prim::sliceAxis(x, axis, start, length));
+    start = start + length;
   }
   return parts;
 }

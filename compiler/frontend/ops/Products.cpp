@@ -3,6 +3,7 @@
 #include "compiler/frontend/ops/Fail.h"
 #include "compiler/frontend/ops/Promotion.h"
 
+#include <graphjit/control.h>
 #include <graphjit/ops.h>
 
 #include <llvm/ADT/STLExtras.h>
@@ -47,6 +48,17 @@ Tensor contractBatches(const Tensor &lhs, const Tensor &rhs, int64_t core) {
   return contract(stretched(lhs), stretched(rhs), {rank + core - 1}, {rank}, axes, axes);
 }
 
+/// The sum of a shifted copy of `signal` for each of `taps`. Windows over a border of zeros would
+/// take memory for every product, and make a NaN of each zero that meets an infinite tap.
+Tensor fullConvolution(const Tensor &signal, const Tensor &taps) {
+  auto addCopy = [&](const Tensor &shift, const Tensor &total) {
+    return prim::updateSlice(prim::Update::Add, total, signal * taps[shift],
+                             {Size::dynamic(shift)});
+  };
+  return fori_loop(0, taps.size(), addCopy,
+                   prim::zeros(signal.dtype(), {signal.size() + taps.size() - 1}));
+}
+
 } // namespace
 
 Tensor dot(const Operand &lhs, const Operand &rhs) {
@@ -75,6 +87,47 @@ Tensor matmul(const Operand &lhs, const Operand &rhs) {
 Tensor outer(const Operand &lhs, const Operand &rhs) {
   OpScope scope("outer", lhs.where);
   return prim::expand(ravel(lhs.tensor), 1) * ravel(rhs.tensor);
+}
+
+Tensor kron(const Operand &lhs, const Operand &rhs) {
+  OpScope scope("kron", lhs.where);
+  auto [x, y] = unify(lhs.tensor, rhs.tensor);
+  int64_t rank = std::max(x.ndim(), y.ndim());
+  x = withRank(x, rank);
+  y = withRank(y, rank);
+  Shape shape;
+  Ints blocks;
+  for (int64_t axis = 0; axis < rank; ++axis) {
+    shape.push_back(x.size(axis) * y.size(axis));
+    blocks.push_back(2 * axis);
+  }
+  return prim::reshape(insertAxes(x, otherAxes(blocks, 2 * rank)) * insertAxes(y, blocks), shape);
+}
+
+Tensor convolve(const Tensor &lhs, const Tensor &rhs, const ConvolveOptions &options,
+                Location where) {
+  OpScope scope("convolve", where);
+  if (options.mode != "full" && options.mode != "same" && options.mode != "valid")
+    fail<ValueError>("unknown mode \"", options.mode, "\"; use full, same or valid");
+  if (lhs.ndim() > 1 || rhs.ndim() > 1)
+    fail<ValueError>("needs vectors, not ", prim::describe(lhs), " and ", prim::describe(rhs),
+                     "; use vmap for a batch");
+  Size shorter = lhs.size().at_most(rhs.size());
+  Size longer = lhs.size().at_least(rhs.size());
+  requireSizes(shorter, prim::Comparison::Ge, 1, "a vector has {} elements, and needs at least {}");
+
+  auto [x, y] = unify(lhs, rhs);
+  DType dtype = x.dtype();
+  DType wide = dtype == bool_ ? int64 : is_floating(dtype) ? promote_types(dtype, float32) : dtype;
+  // The loop goes over the one that is likely the shorter.
+  if (x.size().is_static() && (!y.size().is_static() || x.size() < y.size()))
+    std::swap(x, y);
+  Tensor full = fullConvolution(ravel(x.astype(wide)), ravel(y.astype(wide))).astype(dtype);
+  if (options.mode == "same")
+    return prim::sliceAxis(full, 0, (shorter - 1) / 2, longer);
+  if (options.mode == "valid")
+    return prim::sliceAxis(full, 0, shorter - 1, longer - shorter + 1);
+  return full;
 }
 
 Tensor vecdot(const Tensor &lhs, const Tensor &rhs, int64_t axis, Location where) {

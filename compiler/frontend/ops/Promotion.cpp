@@ -157,6 +157,13 @@ std::pair<Tensor, Tensor> detail::unifyAsFloats(const Tensor &lhs, const Tensor 
   return {prim::convert(lhs, dtype), prim::convert(rhs, dtype)};
 }
 
+DType detail::dtypeOfMean(const Tensor &x, std::optional<DType> given) {
+  DType dtype = given.value_or(floatFor(x.dtype()));
+  if (!is_floating(dtype))
+    fail<TypeError>("needs a float dtype, not ", dtype);
+  return dtype;
+}
+
 Tensor detail::asFloat(const Tensor &x) {
   return x.is_weak() ? prim::weak(x, true) : prim::convert(x, floatFor(x.dtype()));
 }

@@ -17,6 +17,11 @@ std::pair<Tensor, Tensor> unify(const Tensor &lhs, const Tensor &rhs);
 std::pair<Tensor, Tensor> unifyAsFloats(const Tensor &lhs, const Tensor &rhs);
 
 inline DType floatFor(DType dtype) { return is_floating(dtype) ? dtype : float32; }
+inline DType dtypeOfSum(DType dtype) {
+  return is_floating(dtype) ? dtype : is_unsigned_integer(dtype) ? uint64 : int64;
+}
+/// `given`, which must be a float dtype, or by default `floatFor` that of `x`.
+DType dtypeOfMean(const Tensor &x, std::optional<DType> given);
 /// Keeps a weak operand weak.
 Tensor asFloat(const Tensor &x);
 /// `x` as float32 or float64, for a computation of several steps that rounds to `floatFor` once.

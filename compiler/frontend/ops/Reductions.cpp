@@ -33,11 +33,7 @@ void requireElements(const Tensor &x, const Axes &axis) {
 Tensor asAccumulator(const Tensor &x, std::optional<DType> dtype) {
   if (dtype == bool_)
     fail<TypeError>("cannot accumulate in bool; use any or all");
-  if (dtype)
-    return x.astype(*dtype);
-  if (is_floating(x.dtype()))
-    return prim::strong(x);
-  return x.astype(is_unsigned_integer(x.dtype()) ? uint64 : int64);
+  return x.astype(dtype.value_or(dtypeOfSum(x.dtype())));
 }
 
 Tensor extreme(Reduction kind, const Tensor &x, const ExtremeOptions &options) {
@@ -104,9 +100,7 @@ Tensor prod(const Tensor &x, const SumOptions &options, Location where) {
 
 Tensor mean(const Tensor &x, const SumOptions &options, Location where) {
   OpScope scope("mean", where);
-  DType dtype = options.dtype.value_or(floatFor(x.dtype()));
-  if (!is_floating(dtype))
-    fail<TypeError>("needs a float dtype, not ", dtype);
+  DType dtype = dtypeOfMean(x, options.dtype);
   Tensor total = reduce(Reduction::Sum, x.astype(promote_types(dtype, float32)), options);
   return (total / countOf(x, options.axis)).astype(dtype);
 }
@@ -115,7 +109,9 @@ Tensor average(const Tensor &x, const AverageOptions &options, Location where) {
   OpScope scope("average", where);
   if (!options.weights.has_value())
     return mean(x, options.axis, options.keepdims);
-  auto [values, weights] = unifyAsFloats(x, options.weights);
+  DType dtype = floatFor(result_type({x, options.weights}));
+  DType wide = promote_types(dtype, float32);
+  Tensor weights = options.weights.astype(wide);
   Ints axes = normalizeAxes(options.axis, x.ndim());
   if (weights.ndim() != x.ndim()) {
     if (weights.ndim() != std::ssize(axes))
@@ -123,9 +119,9 @@ Tensor average(const Tensor &x, const AverageOptions &options, Location where) {
                        x.shape(), " nor its reduced axes; name the axis that they lie along");
     weights = moveaxis(withRank(weights, x.ndim()), axisRange(-std::ssize(axes), 0), axes);
   }
-  weights = broadcast_to(asWideFloat(weights), x.shape());
-  Tensor total = reduce(Reduction::Sum, values * weights, options);
-  return (total / reduce(Reduction::Sum, weights, options)).astype(values.dtype());
+  weights = broadcast_to(weights, x.shape());
+  Tensor total = reduce(Reduction::Sum, x.astype(wide) * weights, options);
+  return (total / reduce(Reduction::Sum, weights, options)).astype(dtype);
 }
 
 Tensor var(const Tensor &x, const VarianceOptions &options, Location where) {
@@ -191,6 +187,26 @@ Tensor logsumexp(const Tensor &x, const ReduceOptions &options, Location locatio
 Tensor allclose(const Tensor &lhs, const Tensor &rhs, const CloseOptions &options, Location where) {
   OpScope scope("allclose", where);
   return all(isclose(lhs, rhs, options));
+}
+
+Tensor array_equal(const Tensor &lhs, const Tensor &rhs, const EqualOptions &options,
+                   Location where) {
+  OpScope scope("array_equal", where);
+  if (!std::ranges::equal(lhs.shape(), rhs.shape(), mayBeEqual))
+    return prim::integer(bool_, false);
+  // Dynamic sizes may turn out to differ, so the elements are compared where both have some.
+  Tensor x = lhs;
+  Tensor y = rhs;
+  Tensor haveOneShape = true;
+  for (int64_t axis = 0; axis < lhs.ndim(); ++axis) {
+    if (prim::knownDifference(lhs.size(axis), rhs.size(axis)) == 0)
+      continue;
+    haveOneShape &= equal(lhs.size(axis), rhs.size(axis));
+    Size shared = lhs.size(axis).at_most(rhs.size(axis));
+    x = prim::sliceAxis(x, axis, 0, shared);
+    y = prim::sliceAxis(y, axis, 0, shared);
+  }
+  return haveOneShape & all(options.equal_nan ? (x == y) | (isnan(x) & isnan(y)) : x == y);
 }
 
 Tensor cumsum(const Tensor &x, const CumulativeOptions &options, Location where) {

@@ -137,8 +137,9 @@ Tensor repeat(const Tensor &x, const Tensor &repeats, std::optional<int64_t> axi
   Tensor counts = broadcast_to(asIndex(repeats, "counts"), {source.size(along)});
   Tensor least = prim::reduceAll(prim::Reduction::Min, counts);
   prim::check(prim::Fault::Value, least >= 0, "the count {} is less than 0", {least});
-  Tensor places = prim::iota(Size::dynamic(sum(counts)));
-  return take(source, searchsorted(cumsum(counts), places, {.side = "right"}), along);
+  // Each place takes the element whose index is the number of runs that have ended by then.
+  Tensor ends = bincount(cumsum(counts), {.length = Size::dynamic(sum(counts))});
+  return take(source, cumsum(ends), along);
 }
 
 Tensor pad(const Tensor &x, const PadWidths &widths, const PadOptions &options, Location where) {

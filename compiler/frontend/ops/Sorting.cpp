@@ -68,6 +68,35 @@ Tensor sortedOver(const Tensor &x, const Ints &axes) {
   return sort(flatten(moveaxis(wide, axes, axisRange(0, merged)), 0, merged - 1), 0);
 }
 
+/// The quantile `q / whole`.
+Tensor quantileOutOf(int whole, const Tensor &x, const Tensor &q, const ReduceOptions &options) {
+  Ints axes = sortedAxes(options.axis, x.ndim());
+  Tensor sorted = sortedOver(x, axes);
+  prim::check(prim::Fault::Value, all((q >= 0) & (q <= whole)),
+              "q is {}, and must be from 0 to " + std::to_string(whole), {q});
+  Tensor place = q.astype(float64) / whole * (sorted.size(0) - 1);
+  Tensor low = sorted[floor(place).astype(int64)];
+  Tensor high = sorted[ceil(place).astype(int64)];
+  Tensor share =
+      insertAxes((place - floor(place)).astype(low.dtype()), axisRange(q.ndim(), low.ndim()));
+  // This form neither overflows nor subtracts one infinity from another.
+  Tensor between = where(low == high, low, low * (1 - share) + high * share);
+  Tensor result = where(isnan(sorted[-1]), nan, between).astype(floatFor(x.dtype()));
+  for (int64_t &axis : axes)
+    axis += q.ndim();
+  return options.keepdims ? insertAxes(result, axes) : result;
+}
+
+/// The value at `x` of the line from `(x0, y0)` to `(x1, y1)`, which may be one point.
+Tensor onLine(const Tensor &x, const Tensor &x0, const Tensor &y0, const Tensor &x1,
+              const Tensor &y1) {
+  Tensor slope = (y1 - y0) / where(x0 == x1, 1, x1 - x0);
+  Tensor forwards = slope * (x - x0) + y0;
+  // An infinity at one end spoils that, and NumPy then starts from the other.
+  Tensor backwards = where((x == x0) | (y0 == y1), y0, slope * (x - x1) + y1);
+  return where(isnan(forwards), backwards, forwards);
+}
+
 UniqueAll findUnique(const Tensor &x, bool mergesNaNs) {
   Tensor flat = ravel(x);
   Tensor order = argsort(flat);
@@ -126,23 +155,14 @@ Tensor median(const Tensor &x, const ReduceOptions &options, Location location) 
   return options.keepdims ? insertAxes(result, axes) : result;
 }
 
-Tensor quantile(const Tensor &x, const Tensor &q, const ReduceOptions &options, Location location) {
-  OpScope scope("quantile", location);
-  Ints axes = sortedAxes(options.axis, x.ndim());
-  Tensor sorted = sortedOver(x, axes);
-  prim::check(prim::Fault::Value, all((q >= 0) & (q <= 1)), "q is {}, and must be from 0 to 1",
-              {q});
-  Tensor place = q.astype(float64) * (sorted.size(0) - 1);
-  Tensor low = sorted[floor(place).astype(int64)];
-  Tensor high = sorted[ceil(place).astype(int64)];
-  Tensor share =
-      insertAxes((place - floor(place)).astype(low.dtype()), axisRange(q.ndim(), low.ndim()));
-  // This form neither overflows nor subtracts one infinity from another.
-  Tensor between = where(low == high, low, low * (1 - share) + high * share);
-  Tensor result = where(isnan(sorted[-1]), nan, between).astype(floatFor(x.dtype()));
-  for (int64_t &axis : axes)
-    axis += q.ndim();
-  return options.keepdims ? insertAxes(result, axes) : result;
+Tensor quantile(const Tensor &x, const Tensor &q, const ReduceOptions &options, Location where) {
+  OpScope scope("quantile", where);
+  return quantileOutOf(1, x, q, options);
+}
+
+Tensor percentile(const Tensor &x, const Tensor &q, const ReduceOptions &options, Location where) {
+  OpScope scope("percentile", where);
+  return quantileOutOf(100, x, q, options);
 }
 
 Tensor searchsorted(const Tensor &sorted, const Tensor &values, const SearchOptions &options,
@@ -174,6 +194,36 @@ Tensor searchsorted(const Tensor &sorted, const Tensor &values, const SearchOpti
       .first;
 }
 
+Tensor interp(const Tensor &x, const Tensor &xp, const Tensor &fp, const InterpOptions &options,
+              Location location) {
+  OpScope scope("interp", location);
+  if (xp.ndim() != 1 || fp.ndim() != 1)
+    fail<ValueError>("xp and fp must be vectors, not ", prim::describe(xp), " and ",
+                     prim::describe(fp), "; use vmap for a batch");
+  requireSizes(xp.size(), Comparison::Eq, fp.size(), "xp has {} elements, but fp has {}");
+  requireSizes(xp.size(), Comparison::Ge, 1, "got {} points, and needs at least {}");
+  // Positions such as times need more digits than the result does.
+  Tensor wanted =
+      (x.is_weak() && is_floating(xp.dtype()) ? x.astype(xp.dtype()) : x).astype(float64);
+  Tensor xs = xp.astype(float64);
+  Tensor ys = fp.astype(float64);
+  auto edge = [&](const Tensor &given, int64_t end) {
+    if (!given.has_value())
+      return ys[end];
+    requireScalar(given, "each of left and right");
+    return given.astype(float64);
+  };
+  Tensor isBefore = wanted < xs[0];
+  Tensor isAfter = wanted > xs[-1];
+  Tensor low = maximum(searchsorted(xs, wanted, {.side = "right"}) - 1, 0);
+  Tensor high = minimum(low + 1, xs.size() - 1);
+  // What lies outside is kept off the line, where an infinity would put a NaN into the gradient.
+  Tensor inside = where(isBefore | isAfter, xs[low], wanted);
+  Tensor result = where(isnan(wanted), nan, onLine(inside, xs[low], ys[low], xs[high], ys[high]));
+  result = where(isBefore, edge(options.left, 0), where(isAfter, edge(options.right, -1), result));
+  return result.astype(floatFor(result_type({x, xp, fp})));
+}
+
 Tensor isin(const Tensor &x, const Tensor &candidates, const IsInOptions &options, Location where) {
   OpScope scope("isin", where);
   Tensors operands = promote({x, candidates});
@@ -184,9 +234,13 @@ Tensor isin(const Tensor &x, const Tensor &candidates, const IsInOptions &option
   return options.invert ? !isFound : isFound;
 }
 
-UniqueAll unique_all(const Tensor &x, Location where) {
+UniqueAll unique_all(const Tensor &x, const UniqueOptions &options, Location where) {
   OpScope scope("unique_all", where);
-  return findUnique(x, false);
+  return findUnique(x, options.equal_nan);
+}
+
+UniqueAll unique_all(const Tensor &x, Location where) {
+  return unique_all(x, UniqueOptions(), where);
 }
 
 UniqueCounts unique_counts(const Tensor &x, Location where) {

@@ -6,6 +6,7 @@
 
 #include "compiler/frontend/ops/Fail.h"
 #include "compiler/frontend/ops/Promotion.h"
+#include "compiler/frontend/ops/Scatter.h"
 #include "compiler/frontend/ops/Shapes.h"
 
 #include <graphjit/ops.h>
@@ -100,6 +101,15 @@ Range resolve(const Slice &slice, const Size &size) {
   return rangeOf(first, (isBackwards ? first - end : end - first).at_least(0));
 }
 
+/// The scalar that `combine`, which is not `Set`, changes no element with.
+Tensor neutralFor(Combine combine, DType dtype) {
+  // Adding -0.0 changes no number, not even the sign of a zero.
+  if (combine == Combine::Add || combine == Combine::Mul)
+    return prim::scalar(dtype, combine == Combine::Add ? -0.0 : 1);
+  // As an integer, an infinity saturates.
+  return prim::scalar(dtype, combine == Combine::Max ? -inf : inf);
+}
+
 class Subscript {
 public:
   Subscript(const Tensor &x, const std::vector<Index> &items) : original(x), base(x) {
@@ -122,17 +132,22 @@ public:
     return result;
   }
 
-  Tensor write(Update mode, const Tensor &value) const {
+  Tensor write(Combine combine, const Tensor &value) const {
     Tensor update = dropAxes(broadcast_to(value, shape()), inserted);
     update = insertAxes(prim::transpose(update, inversePermutation(order)), dropped);
-    if (indices.empty())
-      return restore(prim::updateSlice(mode, base, update, offsets, strides));
+    if (indices.empty()) {
+      std::optional<Update> mode = updateFor(combine);
+      if (!mode)
+        update = combined(combine, prim::slice(base, offsets, sizes, strides), update);
+      return restore(prim::updateSlice(mode.value_or(Update::Set), base, update, offsets, strides));
+    }
     if (hasBox) {
-      // Adding -0.0 changes no number, not even the sign of a zero.
-      Tensor around = mode == Update::Set ? gathered() : full_like(gathered(), -0.0);
+      Tensor around = gathered();
+      if (combine != Combine::Set)
+        around = full_like(around, neutralFor(combine, base.dtype()));
       update = prim::updateSlice(Update::Set, around, update, offsets, strides);
     }
-    return restore(prim::scatter(mode, base, update, indices, axes));
+    return restore(scatter(combine, base, update, indices, axes));
   }
 
 private:
@@ -305,10 +320,10 @@ Tensor trimmedTo(Tensor value, int64_t rank) {
   return value;
 }
 
-Tensor update(Update mode, const Tensor &base, const std::vector<Index> &items,
+Tensor update(Combine combine, const Tensor &base, const std::vector<Index> &items,
               const Tensor &given) {
-  if (mode == Update::Add && base.dtype() == bool_)
-    return update(mode, base.astype(int64), items, asBool(given)).astype(bool_);
+  if (combine != Combine::Set && base.dtype() == bool_)
+    return update(combine, base.astype(int64), items, asBool(given)).astype(bool_);
   Tensor x = prim::strong(base);
   Tensor value = asElementsOf(x.dtype(), given);
 
@@ -318,11 +333,11 @@ Tensor update(Update mode, const Tensor &base, const std::vector<Index> &items,
     requireMaskFits(mask, x, 0);
     Shape shape = x.shape();
     value = broadcast_to(value, Shape(shape.begin() + mask.ndim(), shape.end()));
-    return where(insertAxes(mask, axisRange(mask.ndim(), x.ndim())),
-                 mode == Update::Set ? value : x + value, x);
+    return where(insertAxes(mask, axisRange(mask.ndim(), x.ndim())), combined(combine, x, value),
+                 x);
   }
   Subscript subscript(x, items);
-  return subscript.write(mode, trimmedTo(value, std::ssize(subscript.shape())));
+  return subscript.write(combine, trimmedTo(value, std::ssize(subscript.shape())));
 }
 
 } // namespace
@@ -339,12 +354,27 @@ Tensor Selection::get(Location where) const {
 
 Tensor Selection::set(const Tensor &value, Location where) const {
   OpScope scope("at.set", where);
-  return update(Update::Set, base_, indices_.items, value);
+  return update(Combine::Set, base_, indices_.items, value);
 }
 
 Tensor Selection::add(const Tensor &value, Location where) const {
   OpScope scope("at.add", where);
-  return update(Update::Add, base_, indices_.items, value);
+  return update(Combine::Add, base_, indices_.items, value);
+}
+
+Tensor Selection::multiply(const Tensor &value, Location where) const {
+  OpScope scope("at.multiply", where);
+  return update(Combine::Mul, base_, indices_.items, value);
+}
+
+Tensor Selection::min(const Tensor &value, Location where) const {
+  OpScope scope("at.min", where);
+  return update(Combine::Min, base_, indices_.items, value);
+}
+
+Tensor Selection::max(const Tensor &value, Location where) const {
+  OpScope scope("at.max", where);
+  return update(Combine::Max, base_, indices_.items, value);
 }
 
 } // namespace graphjit

@@ -132,7 +132,7 @@ Rules elementwiseRules() {
       {"Not", 1, "", logical_not},
       {"Reciprocal", 1, "", reciprocal},
       {"Relu", 1, "", nn::relu},
-      {"Round", 1, "", round},
+      {"Round", 1, "", rint},
       {"Sigmoid", 1, "", sigmoid},
       {"Sign", 1, "", sign},
       {"Sin", 1, "", sin},

@@ -224,11 +224,12 @@ Tensor bucketize(const Op &op) {
 Tensor countBins(const Op &op, const Tensor &x) {
   Size bins = op.size(1), rows = x.size(0);
   prim::check(prim::Fault::Index, all(x >= 0), "a value to count is negative");
-  Tensor ids = where(astype(x, int64) < bins, expand_dims(arange(rows) * bins, 1) + x, -1);
+  Tensor ids = where(astype(x, int64) < bins, expand_dims(arange(rows) * bins, 1) + x, rows * bins);
   bool isBinary = op.flag("binary_output");
   Tensor weights =
       isBinary || op[2].size().is(0) ? ones_like(x, op[2].dtype()) : reshape(op[2], x.shape());
-  Tensor counts = reshape(segments(weights, ids, rows * bins, Combine::Add), {rows, bins});
+  Tensor sums = graphjit::bincount(ravel(ids), {.weights = ravel(weights), .length = rows * bins});
+  Tensor counts = reshape(astype(sums, weights.dtype()), {rows, bins});
   return isBinary ? minimum(counts, 1) : counts;
 }
 

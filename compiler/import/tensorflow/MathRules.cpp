@@ -182,7 +182,7 @@ constexpr int kAny = Rule::kAny;
 const Rule kRules[] = {
     {"Abs", 1, unary<graphjit::abs>}, {"Neg", 1, unary<negative>}, {"Sign", 1, unary<sign>},
     {"Floor", 1, unary<graphjit::floor>}, {"Ceil", 1, unary<graphjit::ceil>},
-    {"Round Rint", 1, unary<graphjit::round>}, {"Square", 1, unary<square>},
+    {"Round Rint", 1, unary<graphjit::rint>}, {"Square", 1, unary<square>},
     {"Sqrt", 1, unary<graphjit::sqrt>}, {"Rsqrt", 1, unary<rsqrt>},
     {"Exp", 1, unary<graphjit::exp>}, {"Expm1", 1, unary<graphjit::expm1>},
     {"Log", 1, unary<graphjit::log>}, {"Log1p", 1, unary<graphjit::log1p>},

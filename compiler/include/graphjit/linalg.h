@@ -78,3 +78,7 @@ GRAPHJIT_API Tensor matrix_norm(const Tensor &x, const NormOptions &options = {}
 GRAPHJIT_API Tensor norm(const Tensor &x, const NormOptions &options = {}, Location where = {});
 
 } // namespace graphjit::linalg
+
+namespace graphjit {
+using linalg::cross;
+} // namespace graphjit

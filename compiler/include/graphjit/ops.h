@@ -9,4 +9,5 @@
 #include <graphjit/ops/products.h>
 #include <graphjit/ops/reductions.h>
 #include <graphjit/ops/sorting.h>
+#include <graphjit/ops/statistics.h>
 #include <graphjit/ops/types.h>

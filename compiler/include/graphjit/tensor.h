@@ -74,6 +74,8 @@ public:
   Size size(Location where = {}) const;
   /// The size of one axis; a negative axis counts from the end.
   Size size(int64_t axis, Location where = {}) const;
+  /// The number of bytes that the elements take. Raises for strings.
+  Size nbytes(Location where = {}) const;
 
   std::string device(Location where = {}) const;
   Tensor to(std::string_view device, Location where = {}) const;
@@ -394,6 +396,14 @@ public:
   [[nodiscard]] Tensor set(const Tensor &value, Location where = {}) const;
   /// The tensor with `value` added to this part. Several values for one element all count.
   [[nodiscard]] Tensor add(const Tensor &value, Location where = {}) const;
+  /// The same for a product, a minimum and a maximum.
+  [[nodiscard]] Tensor multiply(const Tensor &value, Location where = {}) const;
+  [[nodiscard]] Tensor min(const Tensor &value, Location where = {}) const;
+  [[nodiscard]] Tensor max(const Tensor &value, Location where = {}) const;
+  /// JAX's other name for `multiply`.
+  [[nodiscard]] Tensor mul(const Tensor &value, Location where = {}) const {
+    return multiply(value, where);
+  }
 
 private:
   friend Tensor::At;

@@ -126,6 +126,13 @@ Tensor eye(const Size &size, std::same_as<DType> auto dtype, Location where = {}
   return eye(size, size, {.dtype = dtype}, where);
 }
 
+/// A square matrix with ones on the main diagonal, float32 by default.
+GRAPHJIT_API Tensor identity(const Size &size, const ArrayOptions &options = {},
+                             Location where = {});
+Tensor identity(const Size &size, std::same_as<DType> auto dtype, Location where = {}) {
+  return identity(size, {.dtype = dtype}, where);
+}
+
 struct OneHotOptions {
   DType dtype = float32;
   int64_t axis = -1;

@@ -66,8 +66,12 @@ GRAPHJIT_API Tensor ceil(const Operand &x);
 GRAPHJIT_API Tensor trunc(const Operand &x);
 /// Rounds to the nearest integer, ties to even.
 GRAPHJIT_API Tensor round(const Operand &x);
+/// Rounds to a multiple of `10 ** -decimals`, ties to even.
+GRAPHJIT_API Tensor round(const Operand &x, int64_t decimals);
 /// `x`, since no dtype is complex.
 GRAPHJIT_API Tensor real(const Operand &x);
+/// Zeros, since no dtype is complex.
+GRAPHJIT_API Tensor imag(const Operand &x);
 /// `x`, since no dtype is complex.
 GRAPHJIT_API Tensor conj(const Operand &x);
 
@@ -209,7 +213,7 @@ inline constexpr auto &arctanh = atanh;
 inline constexpr auto &power = pow;
 inline constexpr auto &mod = remainder;
 inline constexpr auto &true_divide = divide;
-inline constexpr auto &rint = round;
+inline constexpr Tensor (&rint)(const Operand &) = round;
 inline constexpr auto &invert = bitwise_invert;
 inline constexpr auto &bitwise_not = bitwise_invert;
 inline constexpr auto &left_shift = bitwise_left_shift;

@@ -51,9 +51,15 @@ GRAPHJIT_API Tensor trace(const Tensor &x, const DiagonalOptions &options = {},
 
 /// For each axis, the indices of the elements that are not zero, in row-major order.
 GRAPHJIT_API std::vector<Tensor> nonzero(const Tensor &x, Location where = {});
+/// NumPy's other spelling of `nonzero`.
+GRAPHJIT_API std::vector<Tensor> where(const Operand &condition);
 /// The indices of the elements that are not zero in the flattened tensor.
 GRAPHJIT_API Tensor flatnonzero(const Tensor &x, Location where = {});
 /// `nonzero`, with one row for each element.
 GRAPHJIT_API Tensor argwhere(const Tensor &x, Location where = {});
+/// For each axis of `shape`, the indices of the elements at these places in row-major order. A
+/// negative place raises.
+GRAPHJIT_API std::vector<Tensor> unravel_index(const Tensor &indices, const Shape &shape,
+                                               Location where = {});
 
 } // namespace graphjit

@@ -29,6 +29,10 @@ template <typename = void>
 Tensor squeeze(const Tensor &x, const Axes &axis = {}, Location where = {}) {
   return squeeze(x, AxesOptions{.axis = axis}, where);
 }
+/// `x`, or a scalar as a vector.
+GRAPHJIT_API Tensor atleast_1d(const Tensor &x, Location where = {});
+/// `x`, or a scalar or a vector as a matrix of one row.
+GRAPHJIT_API Tensor atleast_2d(const Tensor &x, Location where = {});
 
 /// `x` repeated along new leading axes and along axes of size 1.
 GRAPHJIT_API Tensor broadcast_to(const Tensor &x, const Shape &shape, Location where = {});
@@ -81,6 +85,15 @@ Tensor stack(const std::same_as<TensorList> auto &list, Location where = {}) {
 GRAPHJIT_API Tensor hstack(const std::vector<Tensor> &tensors, Location where = {});
 /// Joins along axis 0, with each vector as one row.
 GRAPHJIT_API Tensor vstack(const std::vector<Tensor> &tensors, Location where = {});
+/// Joins along axis 1, with each vector as one column.
+GRAPHJIT_API Tensor column_stack(const std::vector<Tensor> &tensors, Location where = {});
+/// Joins `values` to the end of `x` along an axis, or both flattened.
+GRAPHJIT_API Tensor append(const Tensor &x, const Tensor &values, std::optional<int64_t> axis = {},
+                           Location where = {});
+inline Tensor append(const Tensor &x, const Tensor &values, AxisOptions options,
+                     Location where = {}) {
+  return append(x, values, options.axis, where);
+}
 
 /// The parts of `x` at each index of an axis, whose size must be static.
 GRAPHJIT_API std::vector<Tensor> unstack(const Tensor &x, int64_t axis = 0, Location where = {});
@@ -100,6 +113,21 @@ GRAPHJIT_API std::vector<Tensor> split(const Tensor &x, const std::vector<int64_
 inline std::vector<Tensor> split(const Tensor &x, std::initializer_list<int64_t> indices,
                                  int64_t axis = 0, Location where = {}) {
   return split(x, std::vector(indices), axis, where);
+}
+/// `split`, but the size need not divide: the first parts are then one longer than the others.
+GRAPHJIT_API std::vector<Tensor> array_split(const Tensor &x, int64_t sections, int64_t axis = 0,
+                                             Location where = {});
+inline std::vector<Tensor> array_split(const Tensor &x, int64_t sections, AxisOptions options,
+                                       Location where = {}) {
+  return array_split(x, sections, options.axis, where);
+}
+inline std::vector<Tensor> array_split(const Tensor &x, const std::vector<int64_t> &indices,
+                                       int64_t axis = 0, Location where = {}) {
+  return split(x, indices, axis, where);
+}
+inline std::vector<Tensor> array_split(const Tensor &x, std::initializer_list<int64_t> indices,
+                                       int64_t axis = 0, Location where = {}) {
+  return split(x, indices, axis, where);
 }
 
 // Reordering and repeating.

@@ -13,6 +13,8 @@ GRAPHJIT_API Tensor matmul(const Operand &lhs, const Operand &rhs);
 GRAPHJIT_API Tensor dot(const Operand &lhs, const Operand &rhs);
 /// The product of each element of `lhs` with each of `rhs`, as a matrix.
 GRAPHJIT_API Tensor outer(const Operand &lhs, const Operand &rhs);
+/// The Kronecker product: a block `lhs[i] * rhs` for each element of `lhs`.
+GRAPHJIT_API Tensor kron(const Operand &lhs, const Operand &rhs);
 /// Dot products along an axis, with the other axes broadcast.
 GRAPHJIT_API Tensor vecdot(const Tensor &lhs, const Tensor &rhs, int64_t axis = -1,
                            Location where = {});
@@ -27,6 +29,15 @@ GRAPHJIT_API Tensor tensordot(const Tensor &lhs, const Tensor &rhs, int64_t coun
 /// Contracts each of `lhs_axes` with the same place of `rhs_axes`.
 GRAPHJIT_API Tensor tensordot(const Tensor &lhs, const Tensor &rhs, const Axes &lhs_axes,
                               const Axes &rhs_axes, Location where = {});
+
+struct ConvolveOptions {
+  /// "full" for every overlap, "same" for the length of the longer vector, or "valid" for the
+  /// complete overlaps.
+  std::string mode = "full";
+};
+/// The convolution of two vectors. An empty one raises.
+GRAPHJIT_API Tensor convolve(const Tensor &lhs, const Tensor &rhs,
+                             const ConvolveOptions &options = {}, Location where = {});
 
 namespace detail {
 /// The text of an `einsum`, with the line it is on.

@@ -168,6 +168,13 @@ Tensor logsumexp(const Tensor &x, const Axes &axis, bool keepdims = false, Locat
 GRAPHJIT_API Tensor allclose(const Tensor &lhs, const Tensor &rhs, const CloseOptions &options = {},
                              Location where = {});
 
+struct EqualOptions {
+  bool equal_nan = false;
+};
+/// Whether the shapes and all elements are equal, as a boolean scalar.
+GRAPHJIT_API Tensor array_equal(const Tensor &lhs, const Tensor &rhs,
+                                const EqualOptions &options = {}, Location where = {});
+
 struct CumulativeOptions {
   /// With none, the tensor is flattened.
   std::optional<int64_t> axis{};

@@ -51,6 +51,15 @@ Tensor quantile(const Tensor &x, const Tensor &q, const Axes &axis, bool keepdim
   return quantile(x, q, {.axis = axis, .keepdims = keepdims}, where);
 }
 
+/// `quantile`, with `q` from 0 to 100.
+GRAPHJIT_API Tensor percentile(const Tensor &x, const Tensor &q, const ReduceOptions &options = {},
+                               Location where = {});
+template <typename = void>
+Tensor percentile(const Tensor &x, const Tensor &q, const Axes &axis, bool keepdims = false,
+                  Location where = {}) {
+  return percentile(x, q, {.axis = axis, .keepdims = keepdims}, where);
+}
+
 struct SearchOptions {
   /// "left" for the first place that keeps the order, "right" for the last.
   std::string side = "left";
@@ -60,6 +69,15 @@ struct SearchOptions {
 /// Where each of `values` would go in the ascending vector `sorted`.
 GRAPHJIT_API Tensor searchsorted(const Tensor &sorted, const Tensor &values,
                                  const SearchOptions &options = {}, Location where = {});
+
+struct InterpOptions {
+  /// The scalars for what lies outside the points; by default, the first and the last of `fp`.
+  Tensor left{};
+  Tensor right{};
+};
+/// The values at `x` of the straight lines between the points `(xp, fp)`. `xp` must ascend.
+GRAPHJIT_API Tensor interp(const Tensor &x, const Tensor &xp, const Tensor &fp,
+                           const InterpOptions &options = {}, Location where = {});
 
 struct IsInOptions {
   bool invert = false;
@@ -88,8 +106,15 @@ struct UniqueInverse {
   Tensor inverse_indices;
 };
 
+struct UniqueOptions {
+  /// Takes all NaNs for one element, as `unique` does.
+  bool equal_nan = false;
+};
+
 /// The distinct elements and where they occur. Each NaN is distinct.
 GRAPHJIT_API UniqueAll unique_all(const Tensor &x, Location where = {});
+GRAPHJIT_API UniqueAll unique_all(const Tensor &x, const UniqueOptions &options,
+                                  Location where = {});
 /// The `values` and `counts` of `unique_all`.
 GRAPHJIT_API UniqueCounts unique_counts(const Tensor &x, Location where = {});
 /// The `values` and `inverse_indices` of `unique_all`.
