@@ -117,11 +117,6 @@ class Optimizer(Module):
         rate: Tensor = self._native.learning_rate()
         return rate
 
-    @learning_rate.setter
-    def learning_rate(self, rate: object) -> None:
-        message = "make the optimizer with a Variable as its rate, and assign that"
-        raise _errors.located(_errors.TypeError, "learning_rate", message)
-
 
 def _rate(learning_rate: _Rate | None, lr: _Rate | None, default: float) -> _Rate:
     if lr is not None and learning_rate is not None:

@@ -126,18 +126,29 @@ void refuseItemAssignment(nb::handle self, nb::handle, nb::handle) {
                         : "a tensor is a value and never changes; write x = x.at[i].set(v)");
 }
 
+constexpr Named<Tensor (Selection::*)(const Tensor &, Location) const> kUpdates[] = {
+    {"set", &Selection::set, "The tensor with this part replaced."},
+    {"add", &Selection::add,
+     "The tensor with `value` added to this part. Repeated indices all count."},
+    {"multiply", &Selection::multiply,
+     "The tensor with this part multiplied by `value`. Repeated indices all count."},
+    {"mul", &Selection::mul, "JAX's other name for `multiply`."},
+    {"min", &Selection::min,
+     "The tensor with this part at most `value`. Repeated indices all count."},
+    {"max", &Selection::max,
+     "The tensor with this part at least `value`. Repeated indices all count."}};
+
 } // namespace
 
 void bindSelection(nb::module_ &module) {
   nb::class_<Selection> selection(module, "Selection", "The part `x.at[indices]` of a tensor.");
   method(selection, "get", asOp("get", [](const Selection &self) { return self.get(); }),
          "This part.");
-  method(selection, "set",
-         asOp("set", [](const Selection &self, const Tensor &value) { return self.set(value); }),
-         "value"_a, "The tensor with this part replaced.");
-  method(selection, "add",
-         asOp("add", [](const Selection &self, const Tensor &value) { return self.add(value); }),
-         "value"_a, "The tensor with `value` added to this part. Repeated indices all count.");
+  for (auto [name, update, doc] : kUpdates)
+    method(selection, name,
+           asOp(name, [update](const Selection &self,
+                               const Tensor &value) { return (self.*update)(value, {}); }),
+           "value"_a, doc);
   nb::class_<At> at(module, "At");
   at.def("__repr__", [](const At &self) { return "<" + to_string(Spec::of(self.base)) + ">.at"; });
   method(at, "__getitem__",
@@ -201,8 +212,9 @@ void bindOperators(nb::handle type, nb::handle ops) {
            "The axes in reverse order.");
   property(type, "mT", asOp("mT", [](const Tensor &x) { return matrix_transpose(x); }),
            "The last two axes exchanged.");
-  property(type, "at", asOp("at", [](const Tensor &x) { return At{x}; }),
-           "`x.at[i].set(v)` and `x.at[i].add(v)` give an updated tensor.");
+  property(
+      type, "at", asOp("at", [](const Tensor &x) { return At{x}; }),
+      "`x.at[i].set(v)`, and likewise `add`, `multiply`, `min` and `max`, give an updated tensor.");
 }
 
 void refuseAugmentedAssignments(nb::handle type) {

@@ -269,23 +269,6 @@ void bindVariable(nb::class_<VariableObject> &type) {
   refuseAugmentedAssignments(type);
 }
 
-void bindCombiningUpdates(nb::handle selection) {
-  using Update = Tensor (Selection::*)(const Tensor &, Location) const;
-  for (auto [name, update, doc] :
-       {Named<Update>{
-            "multiply", &Selection::multiply,
-            "The tensor with this part multiplied by `value`. Repeated indices all count."},
-        {"mul", &Selection::mul, "JAX's other name for `multiply`."},
-        {"min", &Selection::min,
-         "The tensor with this part at most `value`. Repeated indices all count."},
-        {"max", &Selection::max,
-         "The tensor with this part at least `value`. Repeated indices all count."}})
-    method(selection, name,
-           asOp(name, [update](const Selection &self,
-                               const Tensor &value) { return (self.*update)(value, {}); }),
-           "value"_a, doc);
-}
-
 Dim toDim(nb::handle size) {
   if (size.is_none())
     return dynamic_size;
@@ -349,7 +332,6 @@ void bindValues(nb::module_ &module, nb::handle ops) {
       "\"cpu\", and then \"cuda:N\" for each GPU that can be used. To learn why one is missing, "
       "ask for it.");
   bindSelection(module);
-  bindCombiningUpdates(nb::type<Selection>());
   bindSpec(module);
   for (nb::handle type : {nb::handle(tensor), nb::handle(variable)}) {
     bindOperators(type, ops);

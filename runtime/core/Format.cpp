@@ -180,7 +180,7 @@ void write_element(Text &out, const gj_tensor &tensor, int64_t index, const Spec
   else if (is_one_of(spec.type, "eEfFgG%"))
     write_real(digits, GJ_FLOAT64, static_cast<double>(number.integer), spec);
   else if (tensor.dtype == GJ_BOOL && !spec.type)
-    digits.append(number.integer ? "true" : "false");
+    digits.append(number.integer ? "True" : "False");
   else
     write_integer(digits, number.integer, spec.type);
 

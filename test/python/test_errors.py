@@ -35,7 +35,6 @@ CASES: list[tuple[Any, type[Exception], str]] = [
     (lambda: gj.data.from_generator(iter([1]), gj.Spec([])), TypeError, "without calling it"),
     (lambda: list(gj.data.from_generator(lambda: [X], gj.Spec([3]))), ValueError, "from_generator"),
     (lambda: gj.vmap(lambda r: r[r > 1])(X[:, None]), ValueError, "two lanes give sizes 0 and 1"),
-    (lambda: setattr(gj.optim.SGD(gj.Variable(X)), "learning_rate", 0), TypeError, "a Variable"),
     (lambda: gj.exp(object()), TypeError, "exp: expected a tensor"),
     (lambda: gj.zeros(2, "complex64"), TypeError, "not complex64"),
     (lambda: gj.zeros(2, "float33"), TypeError, "expected a dtype"),

@@ -243,7 +243,7 @@ TEST(Format, Scalars) {
             "[300.0, -0.0, 1e-05, 1e+20, -inf, nan]");
   EXPECT_EQ(show<int64_t>("{}", GJ_INT64, {INT64_MIN}), "-9223372036854775808");
   EXPECT_EQ(show<uint64_t>("{}", GJ_UINT64, {UINT64_MAX}), "18446744073709551615");
-  EXPECT_EQ(show<uint8_t>("{}", GJ_BOOL, {1, 0}, {2}), "[true, false]");
+  EXPECT_EQ(show<uint8_t>("{}", GJ_BOOL, {1, 0}, {2}), "[True, False]");
 }
 
 TEST(Format, Specs) {
