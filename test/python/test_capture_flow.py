@@ -533,25 +533,74 @@ def test_handler_cannot_take_the_error_of_one_arm_for_both():
         gj.jit(f)(gj.asarray(-5))
 
 
-def test_min_and_max_keep_an_integer_exact():
-    def f(xs):
-        best = float("inf")
-        for x in xs:
+def least(xs):
+    best = math.inf
+    for x in xs:
+        if x > 0:
             best = min(best, x)
-        return best, min(xs[0], math.inf), max(-math.inf, xs[1]), max(xs[0], 0)
-
-    assert_matches(f, [1700000077, 1700000075])
-    assert_matches(lambda x: (max(x, 0.0), max(x, 0), min(x, math.inf)), -1.5, 2.5)
+    return best
 
 
-def test_a_choice_between_an_integer_tensor_and_a_float_is_refused():
-    def stored(n):
-        distances = [math.inf] * 2
-        distances[n % 2] = n
-        return distances
+def stored(xs):
+    distances = [math.inf] * 2
+    distances[xs[0] % 2] = xs[1]
+    return distances
 
-    for f in lambda n: max(n, 0.5), lambda n: min(n, n / 2), lambda n: [n, 0.5][n % 2], stored:
-        assert_refused(f, 1700000077, "an integer tensor or a float")
+
+@pytest.mark.parametrize("f", [least, stored, lambda xs: [xs[1], 0.5][xs[0] % 2]])
+def test_a_choice_between_an_integer_tensor_and_a_float_is_exact_or_raises(f):
+    assert_matches(f, [4, 2**24])
+    assert_refused(f, [4, 2**24 + 1], "16777217 is chosen among floats")
+    assert_refused(f, [4, 2**63 - 1], "float32 would round it")
+
+
+def test_min_and_max_take_numbers_of_either_kind():
+    def f(xs):
+        return xs.sum() / max((xs > 0).sum(), 1.0), max(xs[0], 0), min(xs[0], math.inf)
+
+    assert_matches(f, [-1.5, 2.5, 2], [-1, -2, -3])
+
+
+def test_a_for_sees_what_it_does_to_its_list_or_is_refused():
+    def positives(xs):
+        found = []
+        for x in xs:
+            if x > 0:
+                found.append(x)
+        return found
+
+    def search(start, is_copied=False):
+        def f(xs):
+            queue, total = start(xs), 0.0
+            for _, x in enumerate(list(queue) if is_copied else queue):
+                total += x
+                if x > 1:
+                    queue.append(x / 2)
+            return total
+
+        return f
+
+    def backwards(xs):
+        items = [xs[0], xs[1], xs[1]]
+        for i, x in enumerate(reversed(items)):
+            items[1 - i] += x
+        return items
+
+    for start in positives, lambda xs: [xs[0]]:
+        assert_refused(search(start), [3.0, -1.0], "changes the list that it goes through")
+        assert_matches(search(start, is_copied=True), [3.0, -1.0])
+    assert_matches(backwards, [3.0, -1.0])
+
+
+def test_a_warning_or_an_error_of_the_trace_shows_the_types_of_its_values():
+    def f(x):
+        warnings.warn(f"got {x:.2f}", stacklevel=1)
+        raise KeyError(f"{{bad}} {x.shape}, {x}")
+
+    with pytest.warns(UserWarning, match="got <traced") as caught, pytest.raises(KeyError) as error:
+        gj.jit(f)(gj.ones(2))
+    assert caught[0].filename == __file__
+    assert str(error.value.args[0]) == "{bad} (2,), <traced float32[2]>"
 
 
 def test_what_python_computes_from_a_dynamic_size_is_a_size():

@@ -575,6 +575,28 @@ def test_state_behind_an_indirect_call_is_carried_and_guarded(call, monkeypatch)
     assert plain(f(1)) == 3
 
 
+def test_a_constructor_that_cannot_run_is_not_guarded():
+    class Model:
+        made = 0
+
+        def __init__(self):
+            Model.made += 1
+
+        @classmethod
+        def title(cls):
+            return cls.__name__.replace("M", "m")
+
+        def apply(self, x):
+            if type(self) is int:
+                raise TypeError(f"{type(x)} {type(self).__name__} {self.title()}")
+            return x
+
+    f = gj.jit(Model().apply)
+    for _ in range(2):
+        f(1), Model()
+    assert f.compile_count == 1
+
+
 def test_a_constructor_that_is_run_again_is_guarded():
     indirect = Indirect()
     reset = gj.jit(lambda: indirect.__init__())

@@ -63,6 +63,12 @@ def _call_with_path(function: Any, /, path: Any, tree: Any) -> Any:
     return _call_graphjit(function, path.as_tensor() if isinstance(path, Message) else path, tree)
 
 
+def _warn(message: Any, category: Any = None, stacklevel: int = 1, **options: Any) -> None:
+    note_library_call(warnings.warn, [])
+    text = str(message) if isinstance(message, Message) else message
+    warnings.warn(text, category, stacklevel + 1, **options)
+
+
 def _call_library(function: Any, /, *args: Any, **kwargs: Any) -> Any:
     note_library_call(function, [*args, *kwargs.values()])
     if (function is map or function is functools.reduce) and args:
@@ -89,8 +95,10 @@ def callee(function: Any) -> Any:
         is_method_of_list = type(getattr(function, "__self__", None)) is GrowingList
         needs_help = state.session.has_growing_lists and not is_method_of_list
         return functools.partial(_call_graphjit, function) if needs_help else function
+    if function is warnings.warn:
+        return _warn
     # These look at the frame of their caller.
-    if any(function is known for known in (globals, super, warnings.warn)):
+    if function is globals or function is super:
         note_library_call(function, [])
         return function
     return functools.partial(_call_library, function)

@@ -8,11 +8,10 @@ import string
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
-import graphjit as gj
-
 from . import backend
 from .messages import Message, concatenate, field, join, needs_run, quarantined
 from .session import refusal
+from .values import truncated
 
 _SPECIFIER = re.compile(
     r"%(?:\((?P<key>[^)]*)\))?"
@@ -66,7 +65,7 @@ def _specified(specifier: re.Match[str], value: Any) -> Any:
         return quarantined(f"%{specifier['rest']}" % (value,))
     value = backend.read_variable(value)
     if specifier["type"] in "diu" and backend.is_traced(value) and "float" in str(value.dtype):
-        value = gj.asarray(value, dtype=gj.int64)
+        value = truncated(value)
     return field(value, -1, _format_spec(specifier))
 
 

@@ -260,4 +260,6 @@ def for_(frame: Frame, iterable: Any, body: Callable[[Any], None], dead: Dead) -
         note_library_call(next, [iterable])
     if items is None or not items.is_traced or not _try_graph_for(frame, items, 0, body, dead):
         _unroll(frame, items, iterable if items is None else items, body, dead)
+    if items is not None:
+        items.check_unchanged()
     return frame.leave_loop()

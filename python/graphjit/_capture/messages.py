@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import string
 from collections.abc import Iterable
 from typing import Any, NoReturn
 
@@ -23,8 +24,10 @@ class Message:
         self.values = values
 
     def __str__(self) -> str:
-        """For an exception that is raised while tracing."""
-        return self.template
+        """For an exception or a warning while tracing, which can show only the types."""
+        types = map(str, self.values)
+        parts = string.Formatter().parse(self.template)
+        return "".join(text if name is None else text + next(types) for text, name, _, _ in parts)
 
     def __add__(self, other: object) -> Message:
         return concatenate((self, other))

@@ -5,7 +5,6 @@ from __future__ import annotations
 import builtins
 import functools
 import itertools
-import math
 import operator
 import sys
 from collections.abc import Callable
@@ -17,9 +16,8 @@ from . import backend, formats, sequences
 from .branches import choose
 from .lists import GrowingList
 from .messages import concatenate, field
-from .raising import raise_unless
 from .session import refusal, state
-from .values import check_choice, truth, use
+from .values import check_choice, truncated, truth, use
 
 
 def _range(*bounds: Any) -> Any:
@@ -39,14 +37,6 @@ def _len(value: Any, /) -> Any:
     return backend.weak(length) if backend.is_traced(length) else length
 
 
-def _to_int(value: Any) -> Any:
-    if backend.python_type(value) is int:
-        return value
-    if "float" in str(value.dtype):
-        raise_unless(abs(value) < 2.0**63, OverflowError("int() of this float is not an int64"))
-    return backend.weak(gj.asarray(value, dtype=gj.int64))
-
-
 def _to_float(value: Any) -> Any:
     return backend.weak(gj.asarray(value, dtype=gj.float64))
 
@@ -62,17 +52,9 @@ def _conversion(builtin: Callable[..., Any], of_traced: Callable[[Any], Any]) ->
     return convert
 
 
-def _extreme(
-    builtin: Callable[..., Any], beats: Callable[[Any, Any], Any], worst: float
-) -> Callable[..., Any]:
-    def always_beats(integer: Any, bound: Any) -> bool:
-        is_integer = backend.is_traced(integer) and gj.isdtype(integer.dtype, "integral")
-        return is_integer and isinstance(bound, float) and bound == worst
-
+def _extreme(builtin: Callable[..., Any], beats: Callable[[Any, Any], Any]) -> Callable[..., Any]:
     def better(best: Any, other: Any) -> Any:
-        if always_beats(best, other):
-            return best
-        wins = always_beats(other, best) or truth(beats(other, best))
+        wins = truth(beats(other, best))
         if type(wins) is not bool and backend.is_numeric(best) and backend.is_numeric(other):
             check_choice([best, other])
             return backend.select(wins, other, best)
@@ -143,10 +125,10 @@ _OVERLOADS: dict[object, Callable[..., Any]] = {
     range: _range,
     len: _len,
     bool: _conversion(bool, truth),
-    int: _conversion(int, _to_int),
+    int: _conversion(int, truncated),
     float: _conversion(float, _to_float),
-    min: _extreme(min, operator.lt, math.inf),
-    max: _extreme(max, operator.gt, -math.inf),
+    min: _extreme(min, operator.lt),
+    max: _extreme(max, operator.gt),
     any: _quantifier(any, operator.or_),
     all: _quantifier(all, operator.and_),
     isinstance: _isinstance,

@@ -207,7 +207,10 @@ class SampledArrayPlace(ArrayPlace):
     """An array that is too large to compare whole on every call."""
 
     def read(self) -> Any:
-        return (self.owner.flat[_spread(self.owner.size)].tobytes(),)
+        array, positions = self.owner, _spread(self.owner.size)
+        # `take` is faster, but would copy an array that has gaps.
+        sample = array.take(positions) if array.flags.c_contiguous else array.flat[positions]
+        return (sample.tobytes(),)
 
     def write(self, value: Any) -> None:
         """A sample cannot put the array back."""

@@ -7,14 +7,12 @@ source, and leaves out most of what merely sits beside them.
 
 from __future__ import annotations
 
-import dis
 import functools
 import gc
-import itertools
 import sys
 import weakref
 from collections.abc import Iterable, Mapping, MappingView
-from dataclasses import dataclass, field
+from dataclasses import is_dataclass
 from types import (
     BuiltinMethodType,
     CodeType,
@@ -31,6 +29,7 @@ import numpy as np
 
 from . import places
 from .backend import is_tensor
+from .bytecode import Names, names_in
 from .frame import Frame
 from .lists import unwrapped
 from .origin import is_graphjit, is_user_class, is_user_function, is_user_module
@@ -42,12 +41,9 @@ _ATOMS = frozenset({NoneType, bool, int, float, complex, str, bytes, range})
 _REFLECTION = frozenset(
     "getattr hasattr setattr vars __dict__ attrgetter asdict astuple replace deepcopy".split()
 )
-# Code that has one of these names may make another object of the class of one that it has.
-_CLONING = frozenset({"type", "__class__", "replace"})
+_CONSTRUCTORS = ("__new__", "__init__", "__post_init__")
 # Special methods that using an object does not run.
-_CONSTRUCTION = frozenset(
-    "__init__ __new__ __post_init__ __init_subclass__ __repr__ __getstate__ __setstate__".split()
-)
+_UNUSED = {*_CONSTRUCTORS, "__init_subclass__", "__repr__", "__getstate__", "__setstate__"}
 _WRAPPED: dict[type, tuple[str, ...]] = {
     MethodType: ("__self__", "__func__"),
     BuiltinMethodType: ("__self__",),
@@ -60,47 +56,6 @@ _WRAPPED: dict[type, tuple[str, ...]] = {
     functools.cached_property: ("func",),
     weakref.WeakSet: ("data",),
 }
-
-
-@dataclass
-class _Names:
-    globals: set[str] = field(default_factory=set)
-    modules: set[str] = field(default_factory=set)
-    attributes: set[str] = field(default_factory=set)
-    # Attributes that are only called, so `optimizer.step()` says nothing of a counter `self.step`.
-    methods: set[str] = field(default_factory=set)
-    # Attributes that a constructor only gives to its new object, which matter if they have setters.
-    initialised: set[str] = field(default_factory=set)
-
-
-def _is_new_object(load: dis.Instruction, code: CodeType) -> bool:
-    """Whether `load` gives the `self` of a constructor, whose stores touch no older object."""
-    is_local = load.opname in ("LOAD_FAST", "LOAD_DEREF")
-    return code.co_name == "__init__" and is_local and (load.argval,) == code.co_varnames[:1]
-
-
-@functools.lru_cache(maxsize=4096)
-def _names_in(code: CodeType) -> _Names:
-    names = _Names()
-    for previous, instruction in itertools.pairwise(dis.get_instructions(code)):
-        operation, argument = instruction.opname, instruction.argval
-        if isinstance(argument, CodeType):
-            for kind, inner in vars(_names_in(argument)).items():
-                getattr(names, kind).update(inner)
-        elif operation.endswith(("_GLOBAL", "_NAME")):
-            (names.modules if operation == "IMPORT_NAME" else names.globals).add(argument)
-        elif operation == "LOAD_METHOD" or (
-            operation == "LOAD_ATTR" and "|" in instruction.argrepr
-        ):
-            names.methods.add(argument)
-        elif operation == "STORE_ATTR" and _is_new_object(previous, code):
-            names.initialised.add(argument)
-        elif instruction.opcode in dis.hasname:
-            names.attributes.add(argument)
-        elif RUNTIME in code.co_freevars and operation == "LOAD_CONST" and type(argument) is str:
-            # Rewritten code has its attributes as strings.
-            names.attributes.add(argument)
-    return names
 
 
 def _reads_any_attribute(cls: type) -> bool:
@@ -136,6 +91,7 @@ class Reach:
         self._methods: set[str] = set()
         self._initialised: set[str] = set()
         self._reflects = False
+        # Whether the code may make another object of the class of one that it has.
         self._clones = False
         # Objects with attributes, each with its name and the attributes that were followed.
         self._owners: dict[int, tuple[Any, str, set[str]]] = {}
@@ -145,8 +101,7 @@ class Reach:
                 self._visit(*self._pending.pop())
             for owner, name, followed in list(self._owners.values()):
                 self._follow_attributes(owner, name, followed)
-                if self._clones and id(cls := type(owner)) not in self.objects:
-                    self._pending.append((cls, cls.__name__))
+                self._follow_constructors(owner)
 
     def _add(self, place: Place) -> None:
         self.places.setdefault(place.key, place)
@@ -169,7 +124,8 @@ class Reach:
         self.objects[id(value)] = value
         if wrapper := next((base for base in kind.__mro__ if base in _WRAPPED), None):
             self._pending += [(getattr(value, part), name) for part in _WRAPPED[wrapper]]
-            self._clones |= wrapper is classmethod
+            if wrapper is classmethod and (code := getattr(value.__func__, "__code__", None)):
+                self._clones |= not names_in(code).called.isdisjoint(code.co_varnames[:1])
         elif kind in weakref.ProxyTypes:
             self._pending.append((_referent(value), name))
         elif kind is FunctionType:
@@ -195,7 +151,7 @@ class Reach:
         self._pending += [(default, f"a default of {code.co_name}") for default in defaults]
         if not is_user_function(function):
             return
-        names = _names_in(code)
+        names = names_in(code)
         self._note(names, code)
         for variable in sorted(names.globals):
             place = places.EntryPlace(variable, function.__globals__, variable)
@@ -207,7 +163,7 @@ class Reach:
         if vars(function):
             self._owners[id(function)] = (function, name, set())
 
-    def _note(self, names: _Names, code: CodeType) -> None:
+    def _note(self, names: Names, code: CodeType) -> None:
         self._attributes |= names.attributes
         self._methods |= names.methods
         self._initialised |= names.initialised
@@ -216,13 +172,13 @@ class Reach:
         reinitialises = "__init__" in members and code.co_name != "__init__"
         if reinitialises or not _REFLECTION.isdisjoint(names.globals | names.attributes):
             self._reflects = True
-        self._clones |= not _CLONING.isdisjoint(names.globals | members)
+        self._clones |= not names.called.isdisjoint(("type", "__class__"))
 
     def _visit_class(self, cls: type, is_called: bool) -> None:
         for base in filter(is_graphjit, cls.__mro__):
             # This is how a module of this library reaches the user's `forward`.
             if type(call := vars(base).get("__call__")) is FunctionType:
-                names = _names_in(call.__code__)
+                names = names_in(call.__code__)
                 self._methods |= names.attributes | names.methods
         for base in filter(is_user_class, cls.__mro__):
             if id(base) in self._owners and not is_called:
@@ -230,8 +186,15 @@ class Reach:
             self._owners.setdefault(id(base), (base, base.__name__, set()))
             for member, value in vars(base).items():
                 is_special = member.startswith("__") and member.endswith("__")
-                if is_special and callable(value) and (is_called or member not in _CONSTRUCTION):
+                if is_special and callable(value) and (is_called or member not in _UNUSED):
                     self._pending.append((value, member))
+
+    def _follow_constructors(self, owner: object) -> None:
+        replaces = self._reflects or "replace" in self._methods
+        if self._clones or (replaces and is_dataclass(owner)):
+            for base in filter(is_user_class, type(owner).__mro__):
+                methods = (vars(base)[name] for name in _CONSTRUCTORS if name in vars(base))
+                self._pending += [(m, base.__name__) for m in methods if id(m) not in self.objects]
 
     def _visit_contents(self, value: Any, name: str) -> None:
         kind = type(value)

@@ -5,13 +5,13 @@ from __future__ import annotations
 import functools
 import itertools
 import operator
-from collections.abc import Iterator, Sized
-from typing import Any
+from collections.abc import Callable, Iterator, Sized
+from typing import Any, NoReturn
 
 import graphjit as gj
 
 from . import backend
-from .lists import GrowingList
+from .lists import GrowingList, is_growing
 from .raising import raise_unless
 from .session import refusal
 from .values import truth
@@ -36,6 +36,9 @@ class Sequence:
         """Whether there is an item, and that. It is asked once a trip."""
         return True, self.item(index)
 
+    def check_unchanged(self) -> None:
+        """Raises if the loop has changed what it goes through, which its trips did not see."""
+
     def __iter__(self) -> Iterator[Any]:
         if backend.is_traced(self.length):
             raise refusal(
@@ -43,6 +46,13 @@ class Sequence:
                 "in place of this comprehension or call, and append to a list"
             )
         return map(self.item, itertools.count() if self.length is None else range(self.length))
+
+
+def _refuse_change() -> NoReturn:
+    raise refusal(
+        "this `for` changes the list that it goes through, whose length only a run can tell; "
+        "write `while i < len(items)`, or go through `list(items)`"
+    )
 
 
 def _integer(value: Any) -> Any:
@@ -108,15 +118,30 @@ class Count(Sequence):
 
 
 class Rows(Sequence):
-    def __init__(self, tensor: Any, is_weak: bool = False) -> None:
+    def __init__(self, tensor: Any) -> None:
         if tensor.ndim == 0:
             raise refusal("a tensor of rank 0 has no rows to go through")
-        self.tensor, self.is_weak = tensor, is_weak
+        self.tensor = tensor
         self.length = tensor.shape[0]
         self.is_traced = backend.is_tracing()
 
     def item(self, index: Any) -> Any:
-        return backend.weak(self.tensor[index]) if self.is_weak else self.tensor[index]
+        return self.tensor[index]
+
+
+class Grown(Rows):
+    """The items that a growing list has when the loop starts."""
+
+    def __init__(self, items: GrowingList) -> None:
+        super().__init__(items.rows().stack())
+        self.items, self.head = items, items.head()
+
+    def item(self, index: Any) -> Any:
+        return backend.weak(self.tensor[index]) if self.head.is_weak else self.tensor[index]
+
+    def check_unchanged(self) -> None:
+        if self.items.head() is not self.head:
+            _refuse_change()
 
 
 class Stream(Sequence):
@@ -145,12 +170,15 @@ class Plain(Sequence):
 
     is_traced = is_indexable = False
 
-    def __init__(self, container: Any) -> None:
-        self.container = container
+    def __init__(self, container: Any, walk: Callable[[Any], Iterator[Any]] = iter) -> None:
+        self.container, self.walk = container, walk
         self.length = len(container)
 
     def __iter__(self) -> Iterator[Any]:
-        yield from self.container
+        for item in self.walk(self.container):
+            yield item
+            if type(self.container) is list and is_growing(self.container):
+                _refuse_change()
 
 
 class Reversed(Sequence):
@@ -164,6 +192,9 @@ class Reversed(Sequence):
 
     def item(self, index: Any) -> Any:
         return self.inner.item(self.length - 1 - index)
+
+    def check_unchanged(self) -> None:
+        self.inner.check_unchanged()
 
 
 class Zip(Sequence):
@@ -190,6 +221,10 @@ class Zip(Sequence):
         flags, items = zip(*(part.take(index) for part in self.parts), strict=True)
         return functools.reduce(operator.and_, flags), items
 
+    def check_unchanged(self) -> None:
+        for part in self.parts:
+            part.check_unchanged()
+
     def __iter__(self) -> Iterator[Any]:
         return zip(*self.parts, strict=self.strict)
 
@@ -198,7 +233,7 @@ def sequence_of(value: Any) -> Sequence | None:
     """Nothing for an iterator, or for anything else whose iteration may have effects."""
     value = backend.read_variable(value)
     if type(value) is GrowingList:
-        return Rows(value.rows().stack(), value.head().is_weak)
+        return Grown(value)
     if type(value) is gj.TensorList:
         value = value.stack()
     if isinstance(value, Sequence):
@@ -234,7 +269,7 @@ def reversed_(iterable: Any) -> Any:
     inner = sequence_of(iterable)
     if inner is not None and inner.is_indexable and not inner.may_run_out:
         return Reversed(inner)
-    return reversed(iterable) if inner is None else list(reversed(iterable))
+    return Plain(iterable, reversed) if isinstance(inner, Plain) else reversed(iterable)
 
 
 def count_(start: Any = 0, step: Any = 1) -> Any:

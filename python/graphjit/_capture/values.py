@@ -78,14 +78,31 @@ def add(x: Any, y: Any) -> Any:
 
 
 def check_choice(candidates: list[Any]) -> None:
-    """Refuses a traced choice whose one dtype would round an integer tensor among `candidates`."""
-    tensors = [value for value in candidates if not backend.is_python_number(value)]
-    has_integers = any(gj.isdtype(gj.result_type(value), "integral") for value in tensors)
-    if has_integers and gj.isdtype(gj.result_type(*candidates), "real floating"):
-        raise refusal(
-            "only a run can tell whether this gives an integer tensor or a float; convert the "
-            "integer with `float` or `astype`, or use integers only, such as gj.iinfo(dtype).max"
-        )
+    """Makes the run raise if the one dtype of a traced choice rounds an integer tensor in it."""
+    dtype = gj.result_type(*candidates)
+    if not gj.isdtype(dtype, "real floating"):
+        return
+    for value in candidates:
+        if not backend.is_python_number(value) and gj.isdtype(gj.result_type(value), "integral"):
+            integer = gj.asarray(value)
+            converted = integer.astype(dtype)
+            # Converting back saturates.
+            fits = converted < gj.iinfo(integer.dtype).max + 1.0
+            gj.check(
+                fits & (converted.astype(integer.dtype) == integer),
+                f"the integer {{}} is chosen among floats, and {dtype} would round it; convert it "
+                "with `float`, or use integers only, such as gj.iinfo(dtype).max for infinity",
+                integer,
+            )
+
+
+def truncated(value: Any) -> Any:
+    """`int` of a traced scalar."""
+    if backend.python_type(value) is int:
+        return value
+    if "float" in str(value.dtype):
+        raise_unless(abs(value) < 2.0**63, OverflowError("int() of this float is not an int64"))
+    return backend.weak(gj.asarray(value, dtype=gj.int64))
 
 
 def matched(subject: Any) -> Any:

@@ -1,0 +1,74 @@
+"""The names that a code object uses, as far as its instructions tell."""
+
+from __future__ import annotations
+
+import dis
+import functools
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from types import CodeType
+
+from .syntax import RUNTIME
+
+_READS = frozenset({"LOAD_ATTR", "LOAD_METHOD", "FORMAT_VALUE", "FORMAT_SIMPLE", "CONVERT_VALUE"})
+_COMPARISONS = frozenset({"IS_OP", "COMPARE_OP", "CONTAINS_OP"})
+# Enough instructions for the argument of `type`, its call and two more.
+_LOOKAHEAD = 12
+
+
+@dataclass
+class Names:
+    globals: set[str] = field(default_factory=set)
+    modules: set[str] = field(default_factory=set)
+    attributes: set[str] = field(default_factory=set)
+    # Attributes that are only called, so `optimizer.step()` says nothing of a counter `self.step`.
+    methods: set[str] = field(default_factory=set)
+    # Attributes that a constructor only gives to its new object, which matter if they have setters.
+    initialised: set[str] = field(default_factory=set)
+    # Names whose values may be called. For `type`, that is the class that it gives.
+    called: set[str] = field(default_factory=set)
+
+
+def _is_new_object(load: dis.Instruction, code: CodeType) -> bool:
+    """Whether `load` gives the `self` of a constructor, whose stores touch no older object."""
+    is_local = load.opname in ("LOAD_FAST", "LOAD_DEREF")
+    return code.co_name == "__init__" and is_local and (load.argval,) == code.co_varnames[:1]
+
+
+def _may_be_called(name: str, following: Sequence[dis.Instruction]) -> bool:
+    """False if what `name` gives is only formatted, compared or asked for an attribute."""
+    operations = [instruction.opname for instruction in following]
+    if name == "type" and "CALL" in operations:
+        del operations[: operations.index("CALL") + 1]
+    return _READS.isdisjoint(operations[:1]) and _COMPARISONS.isdisjoint(operations[:2])
+
+
+@functools.lru_cache(maxsize=4096)
+def names_in(code: CodeType) -> Names:
+    names = Names()
+    instructions = list(dis.get_instructions(code))
+    for i, instruction in enumerate(instructions):
+        operation, argument = instruction.opname, instruction.argval
+        if operation.startswith("LOAD_") and operation != "LOAD_CLOSURE":
+            following = instructions[i + 1 : i + _LOOKAHEAD]
+            # One instruction may load two variables.
+            for name in argument if type(argument) is tuple else [argument]:
+                if type(name) is str and _may_be_called(name, following):
+                    names.called.add(name)
+        if isinstance(argument, CodeType):
+            for kind, inner in vars(names_in(argument)).items():
+                getattr(names, kind).update(inner)
+        elif operation.endswith(("_GLOBAL", "_NAME")):
+            (names.modules if operation == "IMPORT_NAME" else names.globals).add(argument)
+        elif operation == "LOAD_METHOD" or (
+            operation == "LOAD_ATTR" and "|" in instruction.argrepr
+        ):
+            names.methods.add(argument)
+        elif operation == "STORE_ATTR" and _is_new_object(instructions[i - 1], code):
+            names.initialised.add(argument)
+        elif instruction.opcode in dis.hasname:
+            names.attributes.add(argument)
+        elif RUNTIME in code.co_freevars and operation == "LOAD_CONST" and type(argument) is str:
+            # Rewritten code has its attributes as strings.
+            names.attributes.add(argument)
+    return names
