@@ -12,7 +12,7 @@ from ._graph import Graph
 from ._tree import fields_of, rebuild, static_fields_of
 from .data import Iterator
 from .io import Path
-from .nn import Module
+from .nn._module import Module, variables_by_name
 
 __all__ = ["Restored", "load_checkpoint", "save_checkpoint"]
 
@@ -40,8 +40,8 @@ def _visit(op: str, value: Any, leaf: Callable[[str, Any], Any], path: tuple[str
         for key, variable in value.variables().items():
             part(key, variable)
     elif isinstance(value, Graph):
-        for i, variable in enumerate(value.variables()):
-            part(variable.name or i, variable)
+        for key, variable in variables_by_name(value).items():
+            part(key, variable)
     elif isinstance(value, Generator):
         leaf(name, value.state)
     elif isinstance(value, Iterator):

@@ -355,3 +355,24 @@ def test_an_array_of_rank_zero_comes_back_as_an_array(path):
     gj.save_checkpoint(path, [np.array(3), np.int64(4)])
     tree = gj.load_checkpoint(path, [np.array(0), np.int64(0)]).tree
     assert (tree, list(map(type, tree))) == ([3, 4], [np.ndarray, np.int64])
+
+
+def test_a_module_holds_the_variables_of_graphs_and_dataclasses(path):
+    @dataclasses.dataclass
+    class Head:
+        bias: gj.Variable
+
+    class Net(gj.nn.Module):
+        def __init__(self):
+            weight = gj.Variable(2.0, name="weight")
+            self.body = gj.jit(lambda x: x * weight).trace(gj.Spec((), gj.float32))
+            self.head = Head(gj.Variable(1.0))
+
+        def forward(self, x):
+            return self.body(x) + self.head.bias
+
+    trained, loaded = Net(), Net()
+    gj.optim.SGD(trained, 0.5).step(gj.grad(lambda net: net(gj.asarray(3.0)))(trained))
+    gj.save_checkpoint(path, trained)
+    gj.load_checkpoint(path, loaded)
+    assert plain(loaded.parameters()) == {"body.weight": 0.5, "head.bias": 0.5}

@@ -1,14 +1,18 @@
 """The base of layers and models."""
 
+import dataclasses
+from collections import Counter
 from collections.abc import Iterator
 from typing import Any, Self
 
 from .. import _capture
 from .._core import Generator, Variable, is_tracing, modules
+from .._graph import Graph
+from .._tree import fields_of
 
 
 class Module:
-    """A named tree of variables: those in its attributes, also inside modules, lists and dicts.
+    """A named tree of variables: those in its attributes, also inside modules, graphs and trees.
 
     A subclass defines `forward`, which a call runs.
 
@@ -82,21 +86,40 @@ class Module:
         self._native.train(bool(training))
 
 
+def variables_by_name(graph: Graph) -> dict[str, Variable]:
+    """A variable with no name of its own goes by its number."""
+    variables = graph.variables()
+    uses = Counter(variable.name for variable in variables)
+    return {v.name if v.name and uses[v.name] == 1 else str(i): v for i, v in enumerate(variables)}
+
+
+def _children(value: Any) -> list[tuple[Any, Any]]:
+    if isinstance(value, Module):
+        return [*value._native.variables().items(), *vars(value).items()]
+    if isinstance(value, Graph):
+        return list(variables_by_name(value).items())
+    if isinstance(value, dict):
+        return list(value.items())
+    if isinstance(value, list | tuple):
+        return list(enumerate(value))
+    if dataclasses.is_dataclass(value) and not isinstance(value, type):
+        return list(fields_of(value).items())
+    return []
+
+
 def _parts(value: Any, path: str, seen: set[int]) -> Iterator[tuple[str, Variable | Module]]:
     """The modules and variables in `value`, each once."""
     if isinstance(value, Generator):
         value = value.state
     if isinstance(value, Variable):
         yield path, value
-    if not isinstance(value, Module | dict | list | tuple) or id(value) in seen:
+    if id(value) in seen:
         return
-    seen.add(id(value))
     if isinstance(value, Module):
         yield path, value
-        items = [*value._native.variables().items(), *vars(value).items()]
-    else:
-        items = list(value.items() if isinstance(value, dict) else enumerate(value))
-    for key, part in items:
+    if children := _children(value):
+        seen.add(id(value))
+    for key, part in children:
         yield from _parts(part, f"{path}.{key}" if path else str(key), seen)
 
 
