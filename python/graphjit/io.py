@@ -9,7 +9,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple, Self, TypeAlias
 
 from . import _errors
-from ._core import Tensor
+from ._core import Tensor, ops
 from ._core import io as _io
 from ._core import storage as _storage
 from ._graph import Graph
@@ -94,9 +94,20 @@ def parse_sequence_example(
     )
 
 
+def _unrounded(value: Any) -> Any:
+    """As float32, a Python float that is too large would pass for an infinity."""
+    if not isinstance(value, float | list | tuple):
+        return value
+    tensor = ops.asarray(value)
+    return ops.asarray(value, "float64") if tensor.dtype == "float32" else tensor
+
+
 def serialize_example(features: Mapping[str, Any]) -> bytes:
-    """A `tf.train.Example` of values, each flattened to strings, float32 or int64."""
-    return _io.serialize_example(features)
+    """A `tf.train.Example` of values, each flattened to strings, float32 or int64.
+
+    A number that is too large for its type is refused.
+    """
+    return _io.serialize_example({key: _unrounded(value) for key, value in features.items()})
 
 
 def decode_raw(bytes: _Strings, dtype: DTypeLike) -> Tensor:

@@ -42,7 +42,8 @@ struct FeatureType {
     int64_t longest = 0;
     for (const Feature &step : steps) {
       auto count = static_cast<int64_t>(step.size());
-      if (step.kind != kind && step.kind != Feature::Kind::none)
+      // A writer cannot always tell the kind of an empty list.
+      if (step.kind != kind && count > 0)
         return refuse("the feature \"", key, "\" holds ", name_of(step.kind), ", not ",
                       name_of(kind));
       if (variable == shape.end() || unit == 0 ? count != unit : count % unit != 0)

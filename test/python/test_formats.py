@@ -292,3 +292,15 @@ def test_text_lines(tmp_path: Path, encoding: str) -> None:
     for end, pack in packers.items():
         (tmp_path / "text").write_bytes(pack(end.join(lines).encode(encoding)))
         assert [bytes(line).decode() for line in data.text_lines(tmp_path / "text")] == lines
+
+
+@pytest.mark.parametrize("dtype", DTYPES.values())
+def test_an_empty_list_parses_as_any_type(dtype: Any) -> None:
+    record = gj.io.serialize_example({"a": []})
+    assert gj.io.parse_example(record, {"a": Feature(None, dtype)})["a"].shape == (0,)
+
+
+@pytest.mark.parametrize("value", [1e300, [[-1e300]], np.array([1e300]), np.uint64(2**63)])
+def test_a_record_refuses_a_number_that_is_too_large(value: Any) -> None:
+    with pytest.raises(ValueError, match="too large for a record"):
+        gj.io.serialize_example({"infinite": [np.inf], "x": value})

@@ -47,10 +47,18 @@ std::string serialize_example(const Example &features, Location where) {
         feature.strings.emplace_back(text.data(), text.size());
     } else if (is_floating(x.dtype())) {
       feature.kind = runtime::Feature::Kind::floats;
-      llvm::copy(x.to_vector<float>(), std::back_inserter(feature.floats));
+      for (double value : x.to_vector<double>())
+        if (std::isinf(feature.floats.emplace_back(static_cast<float>(value))) &&
+            !std::isinf(value))
+          throw ValueError(
+              formatv("\"{0}\" has {1:e}, which is too large for a record's float32", key, value));
     } else {
       feature.kind = runtime::Feature::Kind::integers;
       llvm::copy(x.to_vector<int64_t>(), std::back_inserter(feature.integers));
+      if (x.dtype() == uint64 &&
+          llvm::any_of(feature.integers, [](int64_t value) { return value < 0; }))
+        throw ValueError(
+            formatv("\"{0}\" has a number that is too large for a record's int64", key));
     }
   }
   return runtime::serialize_example(encoded);
