@@ -5,6 +5,8 @@
 #include <absl/cleanup/cleanup.h>
 #include <absl/strings/str_cat.h>
 
+#include <algorithm>
+
 namespace graphjit::runtime {
 
 // `dynamic_cast` knows a final class by the address of its vtable. These keep the one copy of each
@@ -72,6 +74,12 @@ Failure Queue::get(Arrays &parts, int64_t count) {
     return closed;
   std::vector<Item> rows(std::move_iterator(items.begin()),
                          std::move_iterator(items.begin() + wanted));
+  for (size_t i = 0; i < rows.size(); ++i)
+    rows[i].origin.number = static_cast<int64_t>(i);
+  if (Failure failure = check_stackable(rows, "get them one by one")) {
+    std::ranges::move(rows, items.begin());
+    return failure;
+  }
   items.erase(items.begin(), items.begin() + wanted);
   lock.unlock();
 
@@ -79,10 +87,6 @@ Failure Queue::get(Arrays &parts, int64_t count) {
     parts = std::move(rows[0].parts);
     return nullptr;
   }
-  for (size_t i = 0; i < rows.size(); ++i)
-    rows[i].origin.number = static_cast<int64_t>(i);
-  if (Failure failure = check_stackable(rows, "get them one by one"))
-    return failure;
   for (size_t part = 0; part < type.size(); ++part)
     parts.push_back(stack(rows, part, type[part]));
   return nullptr;

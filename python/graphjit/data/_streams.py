@@ -102,7 +102,7 @@ class Queue:
         return self._layout.structure.build(self._queue.get(None, True)[1])
 
     def get_many(self, n: int) -> Any:
-        """A stack of `n` elements. If a closed queue has fewer, they stay in it."""
+        """A stack of `n` elements. If they are ragged, or a closed queue has fewer, they stay."""
         return self._layout.structure.build(self._queue.get(n, True)[1])
 
     def try_get(self, n: int | None = None) -> tuple[Tensor, Any]:
