@@ -2,6 +2,8 @@
 
 #include "python/src/Callee.h"
 
+#include <graphjit/detail/dataset_hooks.h>
+
 namespace graphjit::python {
 namespace {
 
@@ -22,6 +24,11 @@ void waitUnlocked(const std::function<void()> &wait) {
     return wait();
   EagerScope eager;
   unlocked(wait);
+}
+
+void warn(const std::string &message) {
+  Locked lock;
+  from<Callee>(nb::module_::import_("graphjit.data._dataset").attr("_warn")).call<void>(message);
 }
 
 std::optional<char> markOf(const OptionalString &text, const char *name) {
@@ -104,9 +111,7 @@ void bindStages(nb::class_<Dataset> &type) {
     return mixed.value();
   });
   stage("take", [](const Dataset &self, int64_t count) { return self.take(count); });
-  stage("skip", [](const Dataset &self, int64_t count, const Callee &warn) {
-    return self.skip(count, [&](const std::string &message) { warn.call<void>(message); });
-  });
+  stage("skip", [](const Dataset &self, int64_t count) { return self.skip(count, nullptr); });
   stage("shard",
         [](const Dataset &self, int64_t count, int64_t index) { return self.shard(count, index); });
   stage("in_step", [](const Dataset &self, bool withPadding) { return self.in_step(withPadding); });
@@ -115,6 +120,9 @@ void bindStages(nb::class_<Dataset> &type) {
   stage("prefetch", [](const Dataset &self, int64_t count) { return self.prefetch(count); });
   stage("prefetch_to_device", [](const Dataset &self, const std::string &device, int64_t count) {
     return self.prefetch_to_device(device, count);
+  });
+  stage("with_names", [](const Dataset &self, const std::string &names) {
+    return flat::with_names(self, names);
   });
   stage("iterator", [](const Dataset &self) { return self.iterator().handle(); });
   type.def("specs", &Dataset::specs).def("size", &Dataset::size).def("__str__", &Dataset::str);
@@ -192,6 +200,7 @@ void bindData(nb::module_ &module) {
   bindSources(module);
   bindStreams(module);
 
+  flat::set_warning_handler(warn);
   flat::Iterator::set_wait_wrapper(waitUnlocked);
   nb::module_::import_("atexit").attr("register")(
       nb::cpp_function([] { waitUnlocked(flat::Iterator::pause_all); }));

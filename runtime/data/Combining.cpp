@@ -100,6 +100,7 @@ public:
       archive.item(element, type);
       if (archive.is_loading() && !add_lane(element))
         throw Archive::Refusal{element.failure->message};
+      lanes[i].dataset->archive_identity(archive);
       lanes[i].cursor->archive(archive);
     }
     input->archive(archive);
@@ -115,7 +116,7 @@ private:
   bool add_lane(Item &element) {
     DatasetRef dataset = element.failure ? nullptr : expand(element);
     if (dataset)
-      lanes.push_back({element, dataset, dataset->open(pass.in_epoch(element.key), 1)});
+      lanes.push_back({element, dataset, dataset->open(pass.through(*dataset, element.key), 1)});
     else
       displace(element);
     return static_cast<bool>(dataset);

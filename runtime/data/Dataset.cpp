@@ -6,6 +6,10 @@
 
 namespace graphjit::runtime {
 
+Pass Pass::of_input(const Dataset &input, size_t slot) const {
+  return {session, meter.input(slot, input.facts.stage), root, epoch, repeats, &input};
+}
+
 bool Cursor::next(Item &item) {
   if (ended)
     return false;
@@ -18,12 +22,6 @@ bool Cursor::next(Item &item) {
   pass.session.end_if_forked();
   pass.meter.elements += !ended && !item.failure ? 1 : 0;
   return !ended;
-}
-
-void Cursor::archive(Archive &archive) {
-  archive.number(ended);
-  if (!ended)
-    archive_position(archive);
 }
 
 static Dataset::Facts inherit(Dataset::Facts facts) {
@@ -48,7 +46,7 @@ Dataset::Dataset(Facts facts, Open open, Lookup lookup)
 }
 
 CursorPtr Dataset::open(const Pass &pass, size_t slot) const {
-  return opener({pass.session, pass.meter.input(slot, facts.stage), pass.epoch});
+  return opener(pass.of_input(*this, slot));
 }
 
 std::string Dataset::describe() const {
@@ -57,6 +55,39 @@ std::string Dataset::describe() const {
     absl::StrAppend(&arguments, arguments.empty() ? "" : ", ", facts.inputs[i]->describe());
   return absl::StrCat(facts.inputs.empty() ? "" : facts.inputs[0]->describe() + ".", facts.stage,
                       "(", arguments, ")");
+}
+
+DatasetRef Dataset::with_names(std::string names) const {
+  Facts named = facts;
+  named.names = std::move(names);
+  return make<Dataset>(std::move(named), opener, lookup);
+}
+
+/// Buffers hold bare parts, so these must mean the same in each stage.
+static void archive_parts(Archive &archive, const Dataset::Facts &facts) {
+  std::string dtypes;
+  for (const ArrayType &part : facts.type)
+    absl::StrAppend(&dtypes, dtypes.empty() ? "" : ", ", ArrayType{part.dtype}.str());
+  for (const std::string &own : {dtypes, facts.names}) {
+    std::string saved = own;
+    archive.text(saved);
+    if (saved != own && !saved.empty() && !own.empty())
+      throw Archive::Refusal{absl::StrCat("the elements of ", facts.stage, " have ", saved,
+                                          " in the state, and ", own, " here")};
+  }
+  for (const DatasetRef &input : facts.inputs)
+    archive_parts(archive, input->facts);
+}
+
+void Dataset::archive_identity(Archive &archive) const {
+  std::string own = describe() + " of";
+  for (const ArrayType &part : facts.type)
+    absl::StrAppend(&own, " ", part.str());
+  std::string saved = own;
+  archive.text(saved);
+  if (saved != own)
+    throw Archive::Refusal{absl::StrCat("the state is that of ", saved, ", and this is ", own)};
+  archive_parts(archive, facts);
 }
 
 } // namespace graphjit::runtime

@@ -16,13 +16,28 @@ using CursorPtr = std::unique_ptr<Cursor>;
 
 /// What a cursor is opened with.
 struct Pass {
-  /// For the cursor of an input in epoch `index` of this stage.
-  Pass in_epoch(uint64_t index) const { return {session, meter, mix(epoch, index)}; }
+  /// For the input of a `repeat`, whose first epoch is a plain pass.
+  Pass in_epoch(uint64_t index) const {
+    return {session, meter, root, index == 0 ? epoch : mix(mix(epoch, repeats), index),
+            repeats + 1};
+  }
+  /// For the dataset that `interleave` has made of the element with `key`.
+  Pass through(const Dataset &inner, uint64_t key) const {
+    return {session, meter, inner, mix(epoch, key)};
+  }
+  /// For `input`, which is this stage's number `slot`.
+  Pass of_input(const Dataset &input, size_t slot) const;
 
   Session &session;
   Meter &meter;
+  /// The last stage of the pipeline.
+  const Dataset &root;
   /// Stands for the epochs of all the stages downstream.
-  uint64_t epoch;
+  uint64_t epoch = 0;
+  /// How many of those repeat, which tells the epochs (0, 1) from (1, 0).
+  uint64_t repeats = 0;
+  /// The dataset that the cursor is of.
+  const Dataset *stage = nullptr;
 };
 
 /// Used by one thread at a time.
@@ -34,8 +49,9 @@ public:
   /// False at the end, and from then on. After an item with a failure, the cursor goes on with what
   /// follows. It may throw `Interrupted`, and then has lost nothing.
   bool next(Item &item);
-  /// Saves the position, or loads it into a new cursor.
-  void archive(Archive &archive);
+  /// Saves the position, or loads it into a new cursor. That one finds the end anew, since its
+  /// pipeline may have more epochs or longer files.
+  void archive(Archive &archive) { archive_position(archive); }
 
 protected:
   virtual bool pull(Item &item) = 0;
@@ -66,6 +82,8 @@ public:
     bool is_reordered = false;
     /// Where iterators deliver the numbers. By default it is the first that an input has.
     std::optional<gj_device> device{};
+    /// What the user calls the parts of an element, if that is known.
+    std::string names{};
   };
 
   /// A cursor may refer to what this holds, since the dataset outlives it.
@@ -79,6 +97,9 @@ public:
   CursorPtr open(const Pass &pass, size_t slot = 0) const;
   /// The whole pipeline, such as "range(5).batch(2)".
   std::string describe() const;
+  DatasetRef with_names(std::string names) const;
+  /// Saves what a position depends on, or refuses that of another pipeline.
+  void archive_identity(Archive &archive) const;
 
   gj_device device() const { return facts.device.value_or(GJ_HOST); }
 
@@ -87,6 +108,8 @@ public:
   const int64_t stages;
   /// Null unless elements can be had in any order.
   const Lookup lookup;
+  /// Of a shuffle: whether a `skip` has been made of it, so that a `take` is the rest of a split.
+  mutable std::atomic<bool> is_split = false;
 
 private:
   const Open opener;

@@ -4,7 +4,6 @@
 #include "runtime/core/ThreadPool.h"
 
 #include <absl/cleanup/cleanup.h>
-#include <absl/strings/str_cat.h>
 
 namespace graphjit::runtime {
 namespace {
@@ -35,13 +34,7 @@ struct Iterator::Run {
   explicit Run(DatasetRef dataset) : dataset(std::move(dataset)) {}
 
   void archive(Archive &archive) {
-    std::string own = dataset->describe() + " of";
-    for (const ArrayType &part : dataset->facts.type)
-      absl::StrAppend(&own, " ", part.str());
-    std::string saved = own;
-    archive.text(saved);
-    if (saved != own)
-      throw Archive::Refusal{absl::StrCat("the state is that of ", saved, ", and this is ", own)};
+    dataset->archive_identity(archive);
     uint64_t nonce = session.nonce;
     archive.number(nonce);
     if (archive.is_loading())
@@ -51,7 +44,7 @@ struct Iterator::Run {
 
   Cursor &root() {
     if (!cursor)
-      cursor = dataset->open({session, session.meter, 0});
+      cursor = dataset->open({session, session.meter, *dataset});
     return *cursor;
   }
 

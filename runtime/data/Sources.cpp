@@ -68,19 +68,20 @@ public:
 
   bool pull(Item &item) override {
     InterruptScope::check();
-    if (has_failed)
+    if (has_ended)
       return false;
     if (!generator)
       generator = start();
     item = {.origin = {.number = position}, .key = mix(pass.epoch, position)};
     ++position;
     bool more = generator(item);
-    has_failed = item.failure != nullptr;
+    has_ended = !more || item.failure;
     return more;
   }
 
-  void archive_position(Archive &) override {
-    if (generator)
+  void archive_position(Archive &archive) override {
+    archive.number(has_ended);
+    if (generator && !has_ended)
       throw Archive::Refusal{"a generator cannot resume, so an iterator that has begun to read one "
                              "has no state; read from files or from_tensor_slices"};
   }
@@ -89,7 +90,7 @@ private:
   const std::function<Generator()> &start;
   Generator generator;
   int64_t position = 0;
-  bool has_failed = false;
+  bool has_ended = false;
 };
 
 //===----------------------------------------------------------------------===//
@@ -105,15 +106,30 @@ Paths paths_of(const std::vector<std::string> &paths) {
   return strings;
 }
 
+/// It leaves out the folders, which may move.
+uint32_t checksum_of_names(const Paths &paths) {
+  uint32_t sum = 0;
+  for (const Ref<const String> &file : paths) {
+    absl::string_view path = text_of(file.get());
+    sum = crc32c(path.substr(path.rfind('/') + 1), crc32c("/", sum));
+  }
+  return sum;
+}
+
 /// Reads files in turn. A position is a file and an offset, so a resumed pass reads up to it again.
 class FileCursor : public Cursor {
 public:
-  FileCursor(const Pass &pass, const Paths &paths) : Cursor(pass), paths(paths) {}
+  FileCursor(const Pass &pass, const Paths &paths, int64_t header_bytes = 0)
+      : Cursor(pass), paths(paths), header_bytes(header_bytes) {}
 
 protected:
   virtual absl::StatusOr<Input> open(const std::string &path) = 0;
   /// Sets the parts of `item`, and may correct its origin. `loss` says what a failure has cost.
   virtual absl::StatusOr<bool> read(Input &input, Item &item, Loss &loss) = 0;
+  /// False where a last line with no end has grown since it was read.
+  virtual bool is_between_items(Input &input) const {
+    return input.is_after_line() || input.peek(1).empty();
+  }
 
   /// The records or lines of this file that have been passed.
   int64_t passed = 0;
@@ -124,9 +140,16 @@ private:
       item = {.origin = {paths[file], passed, offset}, .key = mix(mix(pass.epoch, file), offset)};
       Loss loss = Loss::rest_of_file;
       absl::Status opened = resume();
+      int64_t passed_before = passed;
       absl::StatusOr<bool> more = opened.ok() ? read(*input, item, loss) : opened;
-      if (more.ok() && !*more)
-        continue;
+      if (more.ok() && !*more) {
+        if (file + 1 < std::ssize(paths))
+          continue;
+        // The position stays in the last file, so that a restore checks it and reads what is new.
+        passed = passed_before;
+        input.reset();
+        return false;
+      }
       if (!more.ok()) {
         Error error =
             error_of(more.status(), opened.ok() ? item.origin.str() : text_of(paths[file].get()));
@@ -136,7 +159,7 @@ private:
       if (item.failure && loss == Loss::rest_of_file)
         next_file();
       else
-        offset = input->offset();
+        note_position();
       return true;
     }
     return false;
@@ -148,29 +171,53 @@ private:
     absl::StatusOr<Input> opened = open(std::string(text_of(paths[file].get())));
     if (!opened.ok())
       return opened.status();
-    if (!opened->skip(offset - opened->offset()))
-      return absl::DataLossError("the file is shorter than when the iterator was saved");
+    opened->start_checksum();
+    bool is_reached = opened->skip(std::max(offset, header_bytes) - opened->offset());
+    if (offset > 0 && (opened->offset() != offset || opened->checksum() != checksum ||
+                       !is_between_items(*opened)))
+      return absl::DataLossError("the file has changed since the iterator was saved");
+    if (!is_reached)
+      return absl::DataLossError("the file has lost its header since the dataset was made");
     input = *std::move(opened);
-    offset = input->offset();
+    note_position();
     return absl::OkStatus();
+  }
+
+  void note_position() {
+    offset = input->offset();
+    checksum = input->checksum();
   }
 
   void next_file() {
     input.reset();
     ++file;
-    passed = offset = 0;
+    passed = offset = checksum = 0;
   }
 
   void archive_position(Archive &archive) final {
+    uint32_t names = checksum_of_names(paths);
+    uint32_t saved_names = names;
+    archive.number(saved_names);
+    if (saved_names != names)
+      throw Archive::Refusal{"the state is that of files with other names, or in another order"};
     archive.count(file, std::ssize(paths));
     archive.count(passed);
     archive.count(offset);
+    archive.number(checksum);
+    if (!archive.is_loading() || offset == 0)
+      return;
+    Archive::require(file < std::ssize(paths));
+    if (absl::Status status = resume(); !status.ok())
+      throw Archive::Refusal{absl::StrCat(text_of(paths[file].get()), ": ", status.message())};
   }
 
   const Paths &paths;
+  const int64_t header_bytes;
   std::optional<Input> input;
   int64_t file = 0;
   int64_t offset = 0;
+  /// Of the bytes before `offset`.
+  uint32_t checksum = 0;
 };
 
 class Records final : public FileCursor {
@@ -179,6 +226,7 @@ public:
       : FileCursor(pass, paths), max_bytes(max_bytes) {}
 
   absl::StatusOr<Input> open(const std::string &path) override { return open_tfrecords(path); }
+  bool is_between_items(Input &) const override { return true; }
 
   absl::StatusOr<bool> read(Input &input, Item &item, Loss &loss) override {
     absl::string_view record;
@@ -219,19 +267,16 @@ private:
 class Table final : public FileCursor {
 public:
   Table(const Pass &pass, const Paths &paths, const CsvLayout &layout, const CsvOptions &options)
-      : FileCursor(pass, paths), layout(layout), options(options) {}
+      : FileCursor(pass, paths, layout.offset), layout(layout), options(options) {}
 
   absl::StatusOr<Input> open(const std::string &path) override {
-    absl::StatusOr<Input> input = Input::open_text(path, options.encoding);
     passed = std::max(passed, layout.lines_before);
-    if (input.ok() && !input->skip(layout.offset - input->offset()))
-      return absl::DataLossError("the file has lost its header since the dataset was made");
-    return input;
+    return Input::open_text(path, options.encoding);
   }
 
   absl::StatusOr<bool> read(Input &input, Item &item, Loss &loss) override {
-    absl::StatusOr<bool> more =
-        read_csv_row(input, layout.delimiter, options.max_bytes, passed, row);
+    absl::StatusOr<bool> more = read_csv_row(input, layout.delimiter, layout.field_count == 1,
+                                             options.max_bytes, passed, row);
     item.origin = {item.origin.file, row.line, row.offset, true};
     if (!more.value_or(false))
       return more;
@@ -292,9 +337,8 @@ DatasetRef slices(Arrays arrays) {
 }
 
 CursorPtr open_permuted(const Pass &pass, const Dataset &source, uint64_t seed) {
-  return std::make_unique<Indexed>(
-      Pass{pass.session, pass.meter.input(0, source.facts.stage), pass.epoch}, source.lookup,
-      source.facts.count, seed);
+  return std::make_unique<Indexed>(pass.of_input(source, 0), source.lookup, source.facts.count,
+                                   seed);
 }
 
 DatasetRef tfrecords(const std::vector<std::string> &paths, int64_t max_bytes) {
@@ -308,8 +352,9 @@ DatasetRef text_lines(const std::vector<std::string> &paths, std::string encodin
 }
 
 DatasetRef csv(const std::string &path, CsvLayout layout, const CsvOptions &options) {
-  Dataset::Facts facts{"csv", {},  layout.row_count, absl::StrCat(layout.row_count, " rows"),
-                       {},    true};
+  // The number of rows is no setting, so that a file may grow between a save and a restore.
+  Dataset::Facts facts{
+      "csv", {}, layout.row_count, absl::StrCat(layout.columns.size(), " columns"), {}, true};
   for (const CsvColumn &column : layout.columns)
     facts.type.push_back({column.dtype});
   return make_dataset<Table>(std::move(facts), paths_of({path}), std::move(layout), options);
@@ -323,6 +368,10 @@ DatasetRef generated(std::function<Generator()> start, ElementType type) {
 absl::StatusOr<std::vector<std::string>> match_files(const std::string &pattern) {
   if (access(pattern.c_str(), F_OK) == 0)
     return std::vector{pattern};
+  if (pattern.find("**") != std::string::npos)
+    return absl::InvalidArgumentError(absl::StrCat(
+        "the pattern \"", pattern,
+        "\" has **, which is not supported; write */ for each level of folders, or pass a list"));
   glob_t matches{};
   absl::Cleanup free = [&] { globfree(&matches); };
   glob(pattern.c_str(), GLOB_NOSORT | GLOB_MARK | GLOB_BRACE | GLOB_TILDE, nullptr, &matches);

@@ -33,7 +33,8 @@ public:
 
   void archive_position(Archive &archive) override {
     archive.count(position, end);
-    input->archive(archive);
+    if (position < end)
+      input->archive(archive);
   }
 
 private:
@@ -83,13 +84,29 @@ private:
   bool has_given = false;
 };
 
+/// Adds the shuffles of a pipeline that are not yet listed, sources first.
+void list_shuffles(const Dataset &dataset, std::vector<const Dataset *> &shuffles) {
+  for (const DatasetRef &input : dataset.facts.inputs)
+    list_shuffles(*input, shuffles);
+  if (dataset.facts.stage == absl::string_view("shuffle") &&
+      std::ranges::count(shuffles, &dataset) == 0)
+    shuffles.push_back(&dataset);
+}
+
+/// The seed of a shuffle that was given none. It depends on the stage's number in the pipeline,
+/// which is the same wherever the stage is used, and in another process.
+uint64_t fresh_seed(const Pass &pass) {
+  std::vector<const Dataset *> shuffles;
+  list_shuffles(pass.root, shuffles);
+  return mix(pass.session.nonce, std::ranges::find(shuffles, pass.stage) - shuffles.begin());
+}
+
 class Shuffle final : public Cursor {
 public:
-  /// `salt` keeps two shuffles in one pipeline from drawing the same numbers.
   Shuffle(const Pass &pass, const DatasetRef &source, int64_t capacity,
-          std::optional<uint64_t> given, uint64_t salt)
+          std::optional<uint64_t> given)
       : Cursor(pass), type(source->facts.type), capacity(capacity),
-        seed(mix(given.value_or(mix(pass.session.nonce, salt)), pass.epoch)),
+        seed(mix(given ? *given : fresh_seed(pass), pass.epoch)),
         is_permuted(source->lookup && capacity >= source->facts.count),
         input(is_permuted ? open_permuted(pass, *source, seed) : source->open(pass)) {}
 
@@ -185,6 +202,7 @@ public:
       return;
     *items = std::move(copy);
     if (!is_filling) {
+      check_length();
       input.reset();
       // The end of the old items may run any code, so it comes after the unlocking.
       std::shared_ptr<std::vector<Item>> old;
@@ -194,6 +212,14 @@ public:
   }
 
 private:
+  /// A complete cache has no position in its input, from which to go on with more epochs.
+  void check_length() const {
+    auto has_failed = [](const Item &item) { return item.failure != nullptr; };
+    if (source.facts.count > std::ssize(*items) && std::ranges::none_of(*items, has_failed))
+      throw Archive::Refusal{absl::StrCat("the state has a complete cache of ", items->size(),
+                                          " elements, and this dataset has more")};
+  }
+
   void start_filling() {
     items = std::make_shared<std::vector<Item>>();
     input = source.open(pass);
@@ -258,7 +284,7 @@ DatasetRef shuffle(DatasetRef input, int64_t capacity, std::optional<uint64_t> s
   std::string settings = absl::StrCat(capacity, seed ? absl::StrCat(", seed=", *seed) : "");
   return make_dataset<Shuffle>(
       {"shuffle", input->facts.type, input->facts.count, settings, {input}, false, !seed}, input,
-      capacity, seed, input->describe().size());
+      capacity, seed);
 }
 
 DatasetRef cache(DatasetRef input) {

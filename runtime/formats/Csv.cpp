@@ -56,11 +56,13 @@ absl::Status read_quoted(Input &input, int64_t max_bytes, int64_t &lines, absl::
 
 } // namespace
 
-absl::StatusOr<bool> read_csv_row(Input &input, char delimiter, int64_t max_bytes, int64_t &lines,
-                                  CsvRow &row) {
+absl::StatusOr<bool> read_csv_row(Input &input, char delimiter, bool is_one_column,
+                                  int64_t max_bytes, int64_t &lines, CsvRow &row) {
   auto is_blank = [](const std::string &field) { return trimmed(field).empty(); };
+  bool has_quotes = false;
   do {
     row.fields.clear();
+    row.is_prose = true;
     row.line = lines + 1;
     row.offset = input.offset();
     absl::string_view rest;
@@ -74,6 +76,8 @@ absl::StatusOr<bool> read_csv_row(Input &input, char delimiter, int64_t max_byte
       std::string &field = row.fields.emplace_back();
       size_t start = delimiter == ' ' ? 0 : rest.find_first_not_of(' ');
       bool is_quoted = start < rest.size() && rest[start] == '"';
+      has_quotes |= is_quoted && is_one_column;
+      row.is_prose &= !is_quoted && (row.fields.size() == 1 || start > 0);
       if (is_quoted) {
         rest.remove_prefix(start + 1);
         if (absl::Status status = read_quoted(input, max_bytes, lines, rest, field); !status.ok())
@@ -84,7 +88,7 @@ absl::StatusOr<bool> read_csv_row(Input &input, char delimiter, int64_t max_byte
       absl::StrAppend(&field,
                       is_quoted ? absl::StripTrailingAsciiWhitespace(plain) : trimmed(plain));
     } while (absl::ConsumePrefix(&rest, {&delimiter, 1}));
-  } while (std::ranges::all_of(row.fields, is_blank));
+  } while (!has_quotes && std::ranges::all_of(row.fields, is_blank));
   return true;
 }
 

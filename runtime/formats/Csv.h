@@ -52,12 +52,15 @@ struct CsvRow {
   /// Counts from 1.
   int64_t line = 0;
   int64_t offset = 0;
+  /// Whether a space follows each delimiter and no field is quoted, as in a sentence.
+  bool is_prose = false;
 };
 
 /// Reads the next row that is not blank, and adds to `lines` those it has passed. A line break in a
 /// field becomes LF. False at the end; after an error the rest of the file cannot be read.
-absl::StatusOr<bool> read_csv_row(Input &input, char delimiter, int64_t max_bytes, int64_t &lines,
-                                  CsvRow &row);
+/// Where the table `is_one_column`, a quoted field is never blank.
+absl::StatusOr<bool> read_csv_row(Input &input, char delimiter, bool is_one_column,
+                                  int64_t max_bytes, int64_t &lines, CsvRow &row);
 
 /// Whether a field is empty, or a common spelling of "no value".
 bool is_missing(absl::string_view field);

@@ -7,10 +7,12 @@
 #include <absl/strings/numbers.h>
 #include <absl/strings/str_cat.h>
 #include <absl/strings/str_join.h>
+#include <absl/strings/str_split.h>
 #include <absl/strings/strip.h>
 
 #include <algorithm>
 #include <bit>
+#include <cfloat>
 #include <cmath>
 #include <set>
 
@@ -56,14 +58,23 @@ struct Rows {
     return rows;
   }
 
-  absl::StatusOr<bool> next() { return read_csv_row(input, delimiter, max_bytes, lines, row); }
+  absl::StatusOr<bool> next() {
+    return read_csv_row(input, delimiter, is_one_column, max_bytes, lines, row);
+  }
 
   Input input;
   char delimiter;
   int64_t max_bytes;
   int64_t lines = 0;
   CsvRow row{};
+  bool is_one_column = false;
 };
+
+/// The number of fields up to the last that is not empty.
+size_t used_width(const CsvRow &row) {
+  return row.fields.rend() -
+         std::find_if_not(row.fields.rbegin(), row.fields.rend(), std::mem_fn(&std::string::empty));
+}
 
 /// How well a delimiter explains the first rows.
 struct Fit {
@@ -71,20 +82,26 @@ struct Fit {
   /// The most common number of fields above 1, and the rows that have it.
   size_t width = 1;
   int64_t rows = 0;
+  /// The median and the largest `used_width` of those rows.
+  size_t usually_used = 1;
+  size_t most_used = 1;
 };
 
 Fit measure_fit(Rows rows) {
   constexpr int sample_rows = 200;
-  std::map<size_t, int64_t> widths;
+  std::map<size_t, std::vector<size_t>> used_by_width;
   for (int i = 0; i < sample_rows && rows.next().value_or(false); ++i)
-    ++widths[rows.row.fields.size()];
+    used_by_width[rows.row.fields.size()].push_back(used_width(rows.row));
   Fit fit{rows.delimiter};
-  for (auto [width, count] : widths)
-    if (width > 1 && count >= fit.rows)
-      fit = {rows.delimiter, width, count};
+  for (auto &[width, used] : used_by_width) {
+    std::ranges::sort(used);
+    if (width > 1 && std::ssize(used) >= fit.rows)
+      fit = {rows.delimiter, width, std::ssize(used), used[(used.size() - 1) / 2], used.back()};
+  }
   // A single column may hold the odd delimiter, but a table may also be shorter than its title.
   constexpr int64_t max_title_rows = 5;
-  bool is_stray = widths[1] > fit.rows && (fit.rows == 1 || widths[1] > max_title_rows);
+  int64_t undivided = std::ssize(used_by_width[1]);
+  bool is_stray = undivided > fit.rows && (fit.rows == 1 || undivided > max_title_rows);
   return is_stray ? Fit{rows.delimiter} : fit;
 }
 
@@ -107,30 +124,61 @@ absl::StatusOr<Fit> choose_delimiter(const std::string &path, const CsvOptions &
   return fits[0];
 }
 
-/// Steps over titles and notes, and leaves the header in `rows.row`.
-absl::Status find_header(Rows &rows, size_t width, const CsvOptions &options) {
-  while (true) {
+/// Steps over titles and notes, and leaves the header in `rows.row`. Sets `doubt` if one of them
+/// could as well be the header.
+absl::Status find_header(Rows &rows, const Fit &fit, const CsvOptions &options,
+                         absl::Status &doubt) {
+  size_t width = fit.width;
+  bool follows_lone_field = false;
+  for (bool is_first = true;; is_first = false) {
+    int64_t next_line = rows.lines + 1;
     absl::StatusOr<bool> more = rows.next();
     if (!more.ok())
       return at_line(rows.row.line, more.status());
     if (!*more)
       return refuse("the file has no header");
     const std::vector<std::string> &fields = rows.row.fields;
-    size_t used = fields.rend() - std::find_if_not(fields.rbegin(), fields.rend(),
-                                                   std::mem_fn(&std::string::empty));
-    // A spreadsheet pads a title to the width of the table.
-    bool is_title = width > 1 && (used == 1 || 2 * used <= width || fields[0].starts_with("# "));
-    if (options.skip_lines || (!is_title && fields.size() == width))
+    size_t used = used_width(rows.row);
+    // A spreadsheet pads a title to the width of the table, and may pad the table too.
+    bool is_full = fields.size() == width;
+    bool is_short = is_full ? 2 * used <= fit.most_used : used == 1 || 2 * used <= width;
+    bool is_title = width > 1 && (is_short || fields[0].starts_with("# "));
+    // A blank row sets a title apart.
+    if (rows.row.line > next_line)
+      doubt = absl::OkStatus();
+    else if (follows_lone_field && !is_title && rows.row.is_prose && fit.delimiter == ',' &&
+             !options.delimiter)
+      doubt = at_line(next_line - 1,
+                      refuse("this may be a title, or the header of one column of text with "
+                             "commas; pass `skip_lines`, or a `delimiter` that the text lacks"));
+    follows_lone_field = is_first && fields.size() == 1;
+    if (options.skip_lines || (!is_title && is_full))
       return absl::OkStatus();
     if (!is_title)
       return at_line(rows.row.line,
                      refuse("this has ", fields.size(), " fields and most rows have ", width,
                             ", so it may be a title or the header; pass `skip_lines` or `names`"));
+    if (is_full && (2 * used >= fit.most_used || used >= fit.usually_used))
+      doubt.Update(at_line(
+          rows.row.line,
+          refuse("this may be a title or the header, as all columns are text; pass `skip_lines`")));
   }
 }
 
 /// From here on a float32 skips whole numbers.
 constexpr double float32_whole_limit = 1 << 24;
+constexpr int64_t float64_whole_limit = int64_t{1} << 53;
+
+/// Whether a field is an IPv4 address, which can look like grouped thousands.
+bool is_address(absl::string_view field) {
+  if (std::ranges::count(field, '.') != 3)
+    return false;
+  std::vector<absl::string_view> groups = absl::StrSplit(field, '.');
+  return std::ranges::all_of(groups, [](absl::string_view group) {
+    uint32_t value = 0;
+    return absl::SimpleAtoi(group, &value) && value < 256 && group == absl::StrCat(value);
+  });
+}
 
 /// What the fields of one column could be, if `decimal` is the decimal mark.
 struct Reading {
@@ -144,16 +192,18 @@ struct Reading {
     has_codes |= is_whole && (!absl::SimpleAtoi(*number, &integer) ||
                               (number->size() > 1 && number->front() == '0'));
     has_fractions |= !is_whole;
-    // Such as a time stamp, or a key that has been written with ".0".
+    has_huge_integers |= integer > float64_whole_limit || integer < -float64_whole_limit;
+    // Such as a time stamp, a key that has been written with ".0", or a tiny probability.
     double value = 0;
-    has_long_ones |= absl::SimpleAtod(*number, &value) && std::isfinite(value) &&
-                     std::abs(value) >= float32_whole_limit;
+    needs_float64 |= absl::SimpleAtod(*number, &value) && std::isfinite(value) && value != 0 &&
+                     (std::abs(value) >= float32_whole_limit || std::abs(value) < FLT_MIN);
   }
 
   char decimal;
   int64_t numbers = 0;
   bool has_fractions = false;
-  bool has_long_ones = false;
+  bool needs_float64 = false;
+  bool has_huge_integers = false;
   bool has_codes = false;
 };
 
@@ -175,6 +225,7 @@ struct Survey {
       return;
     }
     ++values;
+    addresses += is_address(field) ? 1 : 0;
     booleans += parse_boolean(field) ? 1 : 0;
     std::optional<std::string> with_point = normalize_number(field, point.decimal);
     std::optional<std::string> with_comma = normalize_number(field, comma.decimal);
@@ -196,7 +247,10 @@ struct Survey {
   Reading comma{','};
   int64_t values = 0;
   int64_t booleans = 0;
+  int64_t addresses = 0;
   int64_t words = 0;
+  /// Whether its points are neither decimal marks nor between thousands.
+  bool is_dotted_text = false;
   bool has_gaps = false;
   bool is_empty = true;
   Sample word;
@@ -204,11 +258,24 @@ struct Survey {
   Sample comma_only;
 };
 
+/// Among commas, points group thousands only if the user or a column shows a decimal comma.
+void mark_dotted_text(std::vector<Survey> &surveys, char delimiter, const CsvOptions &options) {
+  auto has_decimal_comma = [](const Survey &survey) {
+    return survey.fits(survey.comma) && !survey.fits(survey.point) && survey.comma.has_fractions;
+  };
+  bool may_group =
+      delimiter != ',' || options.decimal == ',' || std::ranges::any_of(surveys, has_decimal_comma);
+  for (Survey &survey : surveys)
+    survey.is_dotted_text =
+        (survey.addresses > 0 && survey.addresses == survey.values) ||
+        (!may_group && survey.comma.numbers > survey.point.numbers && !survey.comma.has_fractions);
+}
+
 /// The decimal mark that the columns with only one reading agree on.
 std::optional<char> evident_decimal(const std::vector<Survey> &surveys) {
   std::set<char> marks;
   for (const Survey &survey : surveys)
-    if (survey.fits(survey.point) != survey.fits(survey.comma))
+    if (!survey.is_dotted_text && survey.fits(survey.point) != survey.fits(survey.comma))
       marks.insert(survey.fits(survey.point) ? '.' : ',');
   return marks.size() == 1 ? std::optional(*marks.begin()) : std::nullopt;
 }
@@ -222,7 +289,7 @@ absl::Status settle_type(CsvColumn &column, const Survey &survey, std::optional<
   auto given = options.types.find(column.name);
   bool is_given = given != options.types.end();
   column.dtype = is_given ? given->second : GJ_STRING;
-  if (is_given && column.dtype == GJ_STRING)
+  if (is_given ? column.dtype == GJ_STRING : survey.is_dotted_text)
     return absl::OkStatus();
 
   bool is_tie = survey.point.numbers == survey.comma.numbers;
@@ -241,8 +308,9 @@ absl::Status settle_type(CsvColumn &column, const Survey &survey, std::optional<
   if (survey.values > 0 && survey.booleans == survey.values && !survey.has_gaps)
     column.dtype = GJ_BOOL;
   else if (survey.fits(reading) && reading.has_fractions)
-    column.dtype = reading.has_long_ones ? GJ_FLOAT64 : GJ_FLOAT32;
-  else if (survey.fits(reading) && !reading.has_codes)
+    column.dtype = reading.needs_float64 ? GJ_FLOAT64 : GJ_FLOAT32;
+  else if (survey.fits(reading) && !reading.has_codes &&
+           !(survey.has_gaps && reading.has_huge_integers))
     column.dtype = survey.has_gaps ? GJ_FLOAT64 : GJ_INT64;
   else if (survey.words == 0 && !survey.fits(reading) && survey.comma_only.line)
     return doubt(survey.comma_only, "has another decimal mark than the rest; pass `types`");
@@ -262,6 +330,8 @@ absl::Status check_text(const CsvRow &row) {
 /// Whether a row looks like the sums that a spreadsheet has under its table.
 bool is_total(const CsvRow &row) {
   auto label = std::ranges::find_if_not(row.fields, &std::string::empty);
+  if (label == row.fields.end())
+    return false;
   std::string word = absl::AsciiStrToLower(absl::StripSuffix(*label, ":"));
   return (word == "total" || word == "totals" || word == "grand total" || word == "sum") &&
          label + 1 != row.fields.end() &&
@@ -270,7 +340,8 @@ bool is_total(const CsvRow &row) {
          });
 }
 
-absl::Status check_names(const CsvLayout &layout, const CsvOptions &options) {
+absl::Status check_names(const CsvLayout &layout, const CsvOptions &options,
+                         const absl::Status &doubt) {
   std::set<std::string> names;
   for (const CsvColumn &column : layout.columns)
     if (!names.insert(column.name).second)
@@ -287,8 +358,10 @@ absl::Status check_names(const CsvLayout &layout, const CsvOptions &options) {
     return is_numeric(column) && !normalize_number(column.name, column.decimal) &&
            !parse_boolean(column.name);
   };
-  if (std::ranges::any_of(layout.columns, is_numeric) &&
-      std::ranges::none_of(layout.columns, has_a_name))
+  // Only a word above numbers proves a row to be the header.
+  if (std::ranges::none_of(layout.columns, is_numeric))
+    return doubt;
+  if (std::ranges::none_of(layout.columns, has_a_name))
     return at_line(layout.lines_before, refuse("the header looks like data; pass `names` if the "
                                                "file has none, or else `skip_lines`"));
   return absl::OkStatus();
@@ -302,14 +375,16 @@ absl::StatusOr<CsvLayout> inspect_csv(const std::string &path, const CsvOptions 
   if (!rows.ok())
     return rows.status();
   std::vector<std::string> names = options.names;
+  absl::Status doubt;
   if (names.empty()) {
-    absl::Status status = find_header(*rows, fit->width, options);
+    absl::Status status = find_header(*rows, *fit, options, doubt);
     status.Update(check_text(rows->row));
     if (!status.ok())
       return status;
     names = rows->row.fields;
   }
 
+  rows->is_one_column = names.size() == 1;
   CsvLayout layout{rows->delimiter, names.size(), {}, rows->input.offset(), rows->lines, 0};
   std::vector<Survey> surveys(names.size());
   int64_t total_line = 0;
@@ -332,6 +407,7 @@ absl::StatusOr<CsvLayout> inspect_csv(const std::string &path, const CsvOptions 
         total_line,
         refuse("the last row looks like a total; remove it, or if it is data, pass `skip_lines`"));
 
+  mark_dotted_text(surveys, layout.delimiter, options);
   std::optional<char> evident = evident_decimal(surveys);
   for (size_t i = 0; i < names.size(); ++i) {
     std::string name(absl::StripAsciiWhitespace(names[i]));
@@ -343,7 +419,7 @@ absl::StatusOr<CsvLayout> inspect_csv(const std::string &path, const CsvOptions 
       return status;
     layout.columns.push_back(std::move(column));
   }
-  if (absl::Status status = check_names(layout, options); !status.ok())
+  if (absl::Status status = check_names(layout, options, doubt); !status.ok())
     return status;
   return layout;
 }

@@ -2,6 +2,8 @@
 
 #pragma once
 
+#include "runtime/formats/Checksum.h"
+
 #include <absl/status/statusor.h>
 #include <absl/strings/string_view.h>
 
@@ -40,6 +42,10 @@ public:
   }
   /// Steps over bytes that have been peeked at.
   void consume(size_t count) {
+    if (is_summed && count > 0) {
+      sum = crc32c({buffer.get() + begin, count}, sum);
+      last = buffer[begin + count - 1];
+    }
     begin += count;
     consumed += static_cast<int64_t>(count);
   }
@@ -48,6 +54,11 @@ public:
 
   /// The bytes consumed, after any decompression and transcoding.
   int64_t offset() const { return consumed; }
+  void start_checksum() { is_summed = true; }
+  /// Of the bytes consumed since `start_checksum`.
+  uint32_t checksum() const { return sum; }
+  /// Whether those end with a line break.
+  bool is_after_line() const { return last == '\n' || last == '\r'; }
   /// Why the input ended, if not at its proper end.
   const absl::Status &status() const { return failure; }
 
@@ -62,6 +73,9 @@ private:
   size_t begin = 0;
   size_t end = 0;
   int64_t consumed = 0;
+  bool is_summed = false;
+  uint32_t sum = 0;
+  char last = 0;
   absl::Status failure;
 };
 

@@ -79,6 +79,59 @@ def test_types(tmp_path: Path) -> None:
     ]
 
 
+@pytest.mark.parametrize(
+    ("text", "names", "count"),
+    [
+        ("text,label,,\nhi,pos,,\nfine,pos,,\nbad,neg,check,\nok,pos,,", "text label column_2", 4),
+        ("x,y,,\n1,2,,\n3,4,,", "x y", 2),
+        ("x,,\n1,,\n3,,", "x", 2),
+        ("People\nname,city\nAl,Rome\nBo,Oslo", "name city", 2),
+        ("People,,\nname,city,job\nAl,Rome,cook", "name city job", 1),
+        ("People,\n,\nname,city\nAl,Rome", "name city", 1),
+        ("People,\nname,age\nAl,3", "name age", 1),
+        ("People\nname, age\nAl, 3\nBo, 4", "name age", 2),
+        ("# by me, today\nname,age\nAl,3", "name age", 1),
+        ('text\na\n""\n\nb\n""', "text", 4),
+        ('a,b\n1,2\n""\n3,4', "a b", 2),
+    ],
+)
+def test_the_header_is_found(tmp_path: Path, text: str, names: str, count: int) -> None:
+    rows = read(tmp_path, text)
+    assert (list(rows[0]), len(rows)) == (names.split(), count)
+
+
+@pytest.mark.parametrize(
+    ("text", "options"),
+    [
+        ("name,\nAl,x\nBo,y", {"skip_lines": 0}),
+        ("# of rooms,city\nfew,Rome\nmany,Oslo", {"skip_lines": 0}),
+        ("text,label,,,\nhi,pos,,,\nbad,neg,a,b,c\nok,pos,,,", {"skip_lines": 0}),
+        ("text\nhello, world\ngood, bye\nfoo, bar", {"delimiter": "\t"}),
+    ],
+)
+def test_a_title_that_could_be_the_header(
+    tmp_path: Path, text: str, options: dict[str, Any]
+) -> None:
+    with pytest.raises(ValueError, match=f"line 1: this may be a title.*`{next(iter(options))}`"):
+        read(tmp_path, text)
+    assert len(read(tmp_path, text, **options)) == text.count("\n")
+
+
+@pytest.mark.parametrize(
+    ("text", "first"),
+    [
+        ("a,b\n9007199254740993,1\n,2", [b"9007199254740993", 1]),
+        ("a,b\n192.168.100.200,1.250", [b"192.168.100.200", 1.25]),
+        ("a;b\n192.168.100.200;1.200.300", [b"192.168.100.200", 1200300]),
+        ("a,b\n1.200.300,1", [b"1.200.300", 1]),
+        ('a,b\n1.200.300,"0,5"', [1200300, 0.5]),
+        ("a,b\n1e-60,0.0", [1e-60, 0]),
+    ],
+)
+def test_values_are_kept(tmp_path: Path, text: str, first: list[object]) -> None:
+    assert list(read(tmp_path, text)[0].values()) == first
+
+
 def test_damage(tmp_path: Path) -> None:
     with pytest.raises(ValueError, match="line 2: there is a zero byte"):
         read(tmp_path, "a,b\n1,x\0\n")

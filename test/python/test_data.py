@@ -7,6 +7,7 @@ import subprocess
 import sys
 import threading
 import time
+import warnings
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -91,6 +92,138 @@ def test_shuffling(size: int | None) -> None:
         fresh.skip(1)
     with pytest.raises(ValueError, match="give the size of a buffer"):
         data.range(5).filter(lambda x: x > 1).shuffle()
+
+
+def test_the_first_epoch_is_a_plain_pass() -> None:
+    shuffled = data.range(100).shuffle(seed=0)
+    part = listed(shuffled.take(80))
+    assert listed(shuffled.take(80).repeat(1)) == part
+    assert listed(shuffled.take(80).cache().repeat(3)) == part * 3
+    assert len({tuple(epoch) for epoch in listed(shuffled.batch(100).repeat(3).repeat(3))}) == 9
+
+
+def test_a_split_that_leaks_warns() -> None:
+    shuffled = data.range(10).shuffle(seed=0)
+    with warnings.catch_warnings(action="error"):
+        shuffled.take(8).repeat()
+        parts = shuffled.take(8), shuffled.skip(8)
+        shuffled.shard(2, 0).repeat()
+        data.range(10).skip(8).shuffle().repeat()
+        for part in parts:
+            part.cache().repeat()
+    for part in parts:
+        with pytest.warns(UserWarning, match="repeat shuffles anew") as caught:
+            part.batch(2).repeat(3)
+        assert caught[0].filename == __file__
+    with pytest.warns(UserWarning, match="overlap"):
+        data.range(10).shuffle().shard(2, 0)
+    with warnings.catch_warnings(action="error"), pytest.raises(UserWarning):
+        data.range(10).shuffle().skip(1)
+
+
+def test_each_shuffle_with_no_seed_has_its_own_order() -> None:
+    def pipeline() -> data.Dataset:
+        one, other = data.range(50).shuffle(), data.range(50).shuffle()
+        return data.zip(one.repeat(2), one.map(lambda x: x).repeat(2), other.repeat(2))
+
+    reader, resumed = iter(pipeline()), iter(pipeline())
+    next(reader)
+    resumed.restore(reader.state())
+    rest = listed(reader)
+    assert listed(resumed) == rest
+    one, same, other = zip(*rest, strict=True)
+    assert one == same != other
+
+
+@pytest.mark.parametrize(
+    "stage",
+    [
+        lambda d: d,
+        lambda d: d.map(lambda x: x),
+        lambda d: d.prefetch(20),
+        lambda d: d.shuffle(20, seed=0),
+        lambda d: d.cache().prefetch(20),
+        lambda d: d.batch(4, drop_remainder=True).prefetch(20),
+    ],
+)
+@pytest.mark.parametrize("taken", [1, 5, 99])
+def test_a_state_resumes_with_more_epochs(stage: Callable[..., Any], taken: int) -> None:
+    reader, resumed = (iter(stage(data.range(3).repeat(epochs))) for epochs in (2, 4))
+    first = listed(itertools.islice(reader, taken))
+    resumed.restore(reader.state())
+    assert sorted(np.ravel(first + listed(resumed))) == sorted([0, 1, 2] * 4)
+
+
+def test_a_generator_that_is_done_with_has_a_state() -> None:
+    numbers = data.from_generator(lambda: range(3), INTEGER)
+    for dataset in (numbers, numbers.take(2)):
+        reader, resumed = iter(dataset), iter(dataset)
+        listed(reader)
+        resumed.restore(reader.state())
+        assert listed(resumed) == []
+
+
+@pytest.mark.parametrize("keys", ["yx", "xz"])
+def test_a_state_is_refused_for_other_keys(keys: str) -> None:
+    def reader(keys: str) -> data.Iterator:
+        rows = data.from_tensor_slices({key: [1, 2, 3] for key in keys})
+        return iter(rows.shuffle(2).map(lambda row: row["x"]))
+
+    with pytest.raises(ValueError, match=r"\['x'\].*\['y'\] in the state"):
+        reader(keys).restore(reader("xy").state())
+
+
+@pytest.mark.parametrize("source", [data.text_lines, data.csv, data.tfrecords])
+@pytest.mark.parametrize("taken", [2, 99])
+def test_a_state_is_refused_for_other_files(tmp_path: Path, source: Any, taken: int) -> None:
+    def reader(name: str, rows: str) -> data.Iterator:
+        path = tmp_path / name
+        path.parent.mkdir(exist_ok=True)
+        if source is data.tfrecords:
+            with gj.io.TFRecordWriter(path) as writer:
+                for row in rows:
+                    writer.write(row)
+        else:
+            path.write_text("\n".join(rows) + "\n")
+        return iter(source(path))
+
+    saved = reader("a", "hijk")
+    first = listed(itertools.islice(saved, taken))
+    state = saved.state()
+    grown = reader("moved/a", "hijklm")
+    grown.restore(state)
+    assert first + listed(grown) == listed(reader("b", "hijklm"))
+    with pytest.raises(ValueError, match="other names"):
+        reader("b", "hijk").restore(state)
+    for rows in ("hxjk", "h"):
+        with pytest.raises(ValueError, match="the file has changed"):
+            reader("a", rows).restore(state)
+
+
+def test_a_state_is_refused_if_its_last_line_has_grown(tmp_path: Path) -> None:
+    path = tmp_path / "lines.txt"
+    path.write_text("ab")
+    reader = iter(data.text_lines(path))
+    next(reader)
+    reader.restore(state := reader.state())
+    path.write_text("abc\n")
+    with pytest.raises(ValueError, match="the file has changed"):
+        reader.restore(state)
+
+
+def test_a_recursive_pattern_is_refused(tmp_path: Path) -> None:
+    with pytest.raises(ValueError, match="for each level"):
+        data.files(tmp_path / "**/*.txt")
+
+
+def test_ragged_elements_stay_in_their_queue() -> None:
+    queue = data.Queue(gj.Spec((None,), gj.int64), 2)
+    queue.put([1])
+    queue.put([2, 3])
+    with pytest.raises(ValueError, match="one by one"):
+        queue.get_many(2)
+    queue.close()
+    assert listed(queue) == [[1], [2, 3]]
 
 
 def test_random_numbers_depend_on_seed_epoch_and_element_alone(tmp_path: Path) -> None:

@@ -1,4 +1,4 @@
-#include <graphjit/detail/dataset.h>
+#include <graphjit/detail/dataset_hooks.h>
 
 #include "compiler/frontend/Conform.h"
 #include "compiler/frontend/Primitives.h"
@@ -6,6 +6,7 @@
 #include "compiler/frontend/Trace.h"
 #include "compiler/frontend/data/ElementFunction.h"
 #include "compiler/frontend/data/Elements.h"
+#include "compiler/frontend/data/Splits.h"
 #include "compiler/frontend/ops/Fail.h"
 #include "runtime/Limits.h"
 #include "runtime/data/Iterator.h"
@@ -39,6 +40,17 @@ constexpr auto wrap = DatasetAccess::wrap;
 constexpr auto inputOf = DatasetAccess::of;
 
 static_assert(default_max_bytes == runtime::default_max_bytes);
+
+std::atomic<void (*)(const std::string &)> warningHandler;
+
+void warnOf(const char *leak, const Location &where) {
+  if (!leak)
+    return;
+  if (auto *handler = warningHandler.load())
+    handler(leak);
+  else
+    std::fprintf(stderr, "%s: warning: %s\n", where.str().c_str(), leak);
+}
 
 std::vector<std::string> listFiles(const data::Paths &paths) {
   if (paths.pattern)
@@ -105,6 +117,12 @@ runtime::Arrays paddingOf(const runtime::ElementType &type, const std::vector<Te
 }
 
 } // namespace
+
+Dataset with_names(const Dataset &dataset, std::string names) {
+  return wrap(inputOf(dataset)->with_names(std::move(names)));
+}
+
+void set_warning_handler(void (*handler)(const std::string &)) { warningHandler = handler; }
 
 //===----------------------------------------------------------------------===//
 // Sources
@@ -236,6 +254,8 @@ Dataset Dataset::shuffle(std::optional<int64_t> size, const data::ShuffleOptions
 Dataset Dataset::repeat(std::optional<int64_t> epochs, bool with_epoch, Location where) const {
   OpScope scope("repeat", where);
   checkAtLeast("the number of epochs", epochs.value_or(0), 0);
+  if (!epochs || *epochs > 1)
+    warnOf(leakOfRepeat(*inputOf(*this)), where);
   return wrap(runtime::repeat(inputOf(*this), epochs, with_epoch));
 }
 
@@ -301,14 +321,10 @@ Dataset Dataset::skip(int64_t count, const std::function<void(const std::string 
                       Location where) const {
   OpScope scope("skip", where);
   checkAtLeast("the count", count, 0);
-  if (inputOf(*this)->facts.is_reordered) {
-    std::string warning = "skip follows a shuffle with no seed, so each pass skips other elements "
-                          "and a split made this way leaks; split first, or give a seed";
-    if (warn)
-      warn(warning);
-    else
-      std::fprintf(stderr, "%s: warning: %s\n", where.str().c_str(), warning.c_str());
-  }
+  if (const char *leak = leakOfSkip(*inputOf(*this)); leak && warn)
+    warn(leak);
+  else
+    warnOf(leak, where);
   return wrap(runtime::select("skip", inputOf(*this), count, 1, std::nullopt));
 }
 
@@ -316,6 +332,8 @@ Dataset Dataset::shard(int64_t count, int64_t index, Location where) const {
   OpScope scope("shard", where);
   if (index < 0 || index >= count)
     throw ValueError(formatv("there is no shard {0} of {1}", index, count));
+  if (count > 1)
+    warnOf(leakOfShard(*inputOf(*this)), where);
   return wrap(runtime::select("shard", inputOf(*this), index, count, std::nullopt));
 }
 

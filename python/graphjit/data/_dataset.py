@@ -20,6 +20,7 @@ def _apply(f: Callable[..., Any], element: Any) -> Any:
 
 
 def _warn(message: str) -> None:
+    """The extension calls this with the warnings of stages."""
     warnings.warn_explicit(message, UserWarning, *_core.user_line())
 
 
@@ -33,7 +34,7 @@ class Dataset:
 
     def __init__(self, flat: _data.Dataset, structure: Structure) -> None:
         """Datasets come from the functions of `graphjit.data`."""
-        self._flat = flat
+        self._flat = flat.with_names(", ".join(structure.names("element")))
         self._layout = Layout(structure, flat.specs())
 
     def _like(self, flat: _data.Dataset) -> "Dataset":
@@ -113,13 +114,16 @@ class Dataset:
     def shuffle(self, n: int | None = None, *, seed: int | None = None) -> "Dataset":
         """Draws at random from a buffer of `n` elements, or from all if their number is known.
 
-        With a seed, each new iterator has the same order, and with none, its own. Each epoch of a
-        later `repeat` has another.
+        With a seed, each new iterator has the same order, and with none, its own. The first epoch
+        of a later `repeat` has that order, and each further one another.
         """
         return self._like(self._flat.shuffle(n, seed))
 
     def repeat(self, n: int | None = None, *, with_epoch: bool = False) -> "Dataset":
-        """`n` epochs, or endless ones. `with_epoch` gives `(epoch, element)`, counting from 0."""
+        """`n` epochs, or endless ones. `with_epoch` gives `(epoch, element)`, counting from 0.
+
+        Warns if it repeats a part of a split that follows a shuffle, since that leaks.
+        """
         flat = self._flat.repeat(n, with_epoch)
         if not with_epoch:
             return self._like(flat)
@@ -155,10 +159,10 @@ class Dataset:
 
     def skip(self, n: int) -> "Dataset":
         """Warns after a shuffle with no seed, since a split made that way leaks."""
-        return self._like(self._flat.skip(n, _warn))
+        return self._like(self._flat.skip(n))
 
     def shard(self, n: int, i: int) -> "Dataset":
-        """Every `n`th element, from the one at `i`."""
+        """Every `n`th element, from the one at `i`. Warns after a shuffle with no seed."""
         return self._like(self._flat.shard(n, i))
 
     def in_step(self, *, with_padding: bool = False) -> "Dataset":

@@ -56,6 +56,9 @@ class Layout:
     def __hash__(self) -> int:
         return len(self.specs)
 
+    def __repr__(self) -> str:
+        return f"<Layout of {self.spec!r}>"
+
 
 def _parts(spec: Any, value: Any, path: str) -> list[Any]:
     """Unlike the matching of trees, this takes a list in the place of a tensor."""

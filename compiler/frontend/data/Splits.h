@@ -1,0 +1,16 @@
+// Finds the splits of shuffled datasets whose parts overlap.
+
+#pragma once
+
+#include "runtime/data/Dataset.h"
+
+namespace graphjit::detail {
+
+// Each gives the warning for that stage after `input`, or null.
+
+/// Also notes that the shuffles before it are split.
+const char *leakOfSkip(const runtime::Dataset &input);
+const char *leakOfShard(const runtime::Dataset &input);
+const char *leakOfRepeat(const runtime::Dataset &input);
+
+} // namespace graphjit::detail
