@@ -33,6 +33,18 @@ void TreeWriter::check_not_differentiated() const {
                     "derive it from gj::nn::Module, or pass a tuple");
 }
 
+void TreeWriter::check_float_not_differentiated() const {
+  if (sources_)
+    throw TypeError("a struct has a static float, which has no derivative; declare the field as a "
+                    "gj::Tensor, or as a gj::Static to leave it out");
+}
+
+void TreeWriter::check_not_sliced(const std::type_info &known, const std::type_info &actual) {
+  if (known != actual)
+    throw TypeError("a module would be copied as its base class here, and lose its overrides; "
+                    "capture it, or pass it by its own type");
+}
+
 Results::operator Tensor() const {
   if (size() != 1)
     throw TypeError(formatv("{0} results are used as one tensor; pick one with []", size()));

@@ -4,6 +4,7 @@
 #pragma once
 
 #include <graphjit/detail/callable.h>
+#include <graphjit/strings.h>
 
 namespace graphjit {
 
@@ -18,6 +19,18 @@ struct Format {
   std::string text;
   Location where;
 };
+
+/// What a format can show.
+template <typename T>
+concept Printable = std::convertible_to<T, Tensor> || Text<T>;
+
+template <Printable T>
+Tensor printable(const T &value, Location where) {
+  if constexpr (Text<T>)
+    return asarray(value);
+  else
+    return Operand(value, where).tensor;
+}
 
 /// The types of the results of a callback, with the line they are on.
 struct ResultSpecs {
@@ -48,16 +61,16 @@ struct Variables {
 } // namespace detail
 
 /// Writes a line to standard output.
-template <std::convertible_to<Tensor>... Values>
+template <detail::Printable... Values>
 void print(const detail::Format &format, const Values &...values) {
-  detail::flat::print(format.text, {Operand(values, format.where).tensor...}, format.where);
+  detail::flat::print(format.text, {detail::printable(values, format.where)...}, format.where);
 }
 
 /// Raises `Error` unless all of `pred` is true. With no values, `message` is taken as it stands.
-template <std::convertible_to<Tensor>... Values>
+template <detail::Printable... Values>
 void check(const Tensor &pred, const detail::Format &message = "the check failed",
            const Values &...values) {
-  detail::flat::check(pred, message.text, {Operand(values, message.where).tensor...},
+  detail::flat::check(pred, message.text, {detail::printable(values, message.where)...},
                       message.where);
 }
 
@@ -66,7 +79,7 @@ void check(const Tensor &pred, const detail::Format &message = "the check failed
 /// sees the call's assignments so far, and must not assign a variable that the call uses.
 template <typename F, typename... Args>
 Results callback(F function, const detail::ResultSpecs &results, const Args &...args) {
-  using Inputs = detail::Inputs<F, Args...>;
+  using Inputs = decltype(detail::owned(std::declval<detail::Inputs<F, Args...>>()));
   detail::flat::Tree tree = detail::flatten<Inputs>(std::tie(args...));
   auto host = [function, structure = tree.structure](const std::vector<Tensor> &leaves) mutable {
     return detail::on_trees<Inputs>(function)({leaves, structure}).leaves;

@@ -88,6 +88,10 @@ private:
   }
   /// Raises if a derivative is being asked for state that is written as a constant.
   void check_not_differentiated() const;
+  /// The same for a float.
+  void check_float_not_differentiated() const;
+  /// Raises unless a copy of the type `known` holds all of an object of the type `actual`.
+  static void check_not_sliced(const std::type_info &known, const std::type_info &actual);
 
   detail::flat::Tree tree;
   std::string path_;

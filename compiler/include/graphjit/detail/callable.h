@@ -40,6 +40,27 @@ template <Role role>
 struct InRole<std::nullopt_t, role> : std::type_identity<std::optional<Tensor>> {};
 template <Role role>
 struct InRole<Results, role> : std::type_identity<std::vector<Tensor>> {};
+template <typename T>
+struct InRole<Borrowed<T>, Role::tangent> : std::type_identity<Gradients> {};
+
+/// A `T` as a whole argument of a call.
+template <typename T>
+using Passed = std::conditional_t<std::derived_from<T, nn::Module> && std::is_polymorphic_v<T>,
+                                  Borrowed<std::remove_cv_t<T>>, In<T, Role::argument>>;
+
+template <typename T>
+T &unwrap(T &argument) {
+  return argument;
+}
+template <typename T>
+T &unwrap(Borrowed<T> &argument) {
+  return argument;
+}
+
+/// The same arguments with nothing borrowed, for a function that runs after the call has ended.
+template <typename... T>
+std::tuple<std::remove_reference_t<decltype(detail::unwrap(std::declval<T &>()))>...>
+    owned(std::tuple<T...>);
 
 /// A `T` as a result or a carry: with tensors for its numbers, booleans and variables.
 template <typename T>
@@ -62,7 +83,8 @@ auto invoke(F &function, Args &&...args) {
 
 template <typename F, typename Tuple>
 auto apply(F &function, Tuple arguments) {
-  return std::apply([&](auto &...args) { return detail::invoke(function, args...); }, arguments);
+  return std::apply(
+      [&](auto &...args) { return detail::invoke(function, detail::unwrap(args)...); }, arguments);
 }
 
 /// Undoes what `invoke` does about `void`.
@@ -73,19 +95,19 @@ auto give(const flat::Tree &tree) {
 }
 
 template <typename R, typename... Parameters>
-std::tuple<std::decay_t<Parameters>...> parameters_of(const std::function<R(Parameters...)> &);
+std::tuple<std::type_identity<std::decay_t<Parameters>>...>
+parameters_of(const std::function<R(Parameters...)> &);
 
 /// The type in which argument `I` reaches `F`: the one that `F` declares, if it declares one.
 template <typename F, size_t I, typename Arg>
 constexpr auto parameter() {
   if constexpr (requires(F function) { std::get<I>(parameters_of(std::function{function})); }) {
-    using Declared =
-        std::tuple_element_t<I, decltype(parameters_of(std::function{std::declval<F>()}))>;
+    using Declared = typename std::tuple_element_t<I, decltype(parameters_of(
+                                                          std::function{std::declval<F>()}))>::type;
     using Plain = std::conditional_t<std::same_as<Declared, Operand>, Tensor, Declared>;
-    return std::type_identity<
-        std::conditional_t<Handle<Declared>, std::decay_t<const Arg>, Plain>>();
+    return std::type_identity<std::conditional_t<Handle<Declared>, Passed<Arg>, Plain>>();
   } else {
-    return std::type_identity<In<Arg, Role::argument>>();
+    return std::type_identity<Passed<Arg>>();
   }
 }
 

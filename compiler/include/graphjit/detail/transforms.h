@@ -142,6 +142,12 @@ struct ManyArgnums {
   }
 };
 
+/// The results of a graph count as their one tensor.
+template <typename T>
+std::conditional_t<std::same_as<T, Results>, Tensor, T> as_loss(T result) {
+  return result;
+}
+
 template <typename F, typename Argnums, bool with_value>
 struct Gradient {
   mutable F function;
@@ -152,7 +158,8 @@ struct Gradient {
   template <typename... Args>
   auto operator()(const Args &...args) const {
     using In = Inputs<F, Args...>;
-    using Out = Output<F, In>;
+    auto call = [this](auto &...inputs) { return as_loss(detail::invoke(function, inputs...)); };
+    using Out = Output<decltype(call), In>;
     if constexpr (TupleLike<Out>) {
       static_assert(std::tuple_size_v<Out> == 2 &&
                         std::same_as<std::tuple_element_t<0, Out>, Tensor>,
@@ -165,7 +172,7 @@ struct Gradient {
       }
     }
     Primals primals = Primals::of<In>(argnums.list(), where, args...);
-    auto [value, all] = flat::value_and_grad(primals.bind<In>(function), primals.sources, where);
+    auto [value, all] = flat::value_and_grad(primals.bind<In>(call), primals.sources, where);
     auto gradient = argnums.template pick<In>(primals, all);
     if constexpr (with_value)
       return std::pair(unflatten<Out>(value), std::move(gradient));

@@ -9,6 +9,7 @@
 
 #include <array>
 #include <cstring>
+#include <typeindex>
 
 namespace graphjit {
 namespace detail {
@@ -68,7 +69,20 @@ T map_leaves(const auto &value, const auto &function) {
 template <Handle T>
 struct ByIdentity {
   T handle;
-  bool operator==(const ByIdentity &other) const { return handle.id() == other.handle.id(); }
+  bool operator==(const ByIdentity &other) const {
+    // The `==` of a variable gives a tensor.
+    if constexpr (requires { requires std::same_as<decltype(handle == other.handle), bool>; })
+      return handle.id() == other.handle.id() && handle == other.handle;
+    else
+      return handle.id() == other.handle.id();
+  }
+};
+
+/// The caller's own module, for the length of a call. A copy would lose its overrides.
+template <typename T>
+struct Borrowed {
+  operator T &() const { return *module; }
+  T *module;
 };
 
 } // namespace detail
@@ -95,6 +109,11 @@ struct TreeNode<TensorList> {
 template <detail::Bits T>
 struct TreeNode<T> {
   static void write(TreeWriter &writer, T value) {
+    if constexpr (std::floating_point<T>)
+      writer.check_float_not_differentiated();
+    write_static(writer, value);
+  }
+  static void write_static(TreeWriter &writer, T value) {
     int64_t bits = 0;
     std::memcpy(&bits, &value, sizeof value);
     writer.code(bits);
@@ -127,7 +146,7 @@ template <typename T>
 struct TreeNode<Static<T>> {
   static void write(TreeWriter &writer, const T &value) {
     if constexpr (detail::Bits<T>)
-      writer.write<T>(value);
+      TreeNode<T>::write_static(writer, value);
     else
       writer.constant(detail::flat::Constant::of(value));
   }
@@ -151,10 +170,30 @@ template <detail::Handle T>
 struct TreeNode<T> {
   static void write(TreeWriter &writer, const T &value) {
     writer.check_not_differentiated();
+    writer.check_not_sliced(typeid(T), typeid(value));
     writer.constant(detail::flat::Constant::of(detail::ByIdentity<T>{value}));
   }
   static T read(TreeReader &reader) {
     return reader.constant().get<detail::ByIdentity<T>>().handle;
+  }
+};
+
+template <typename T>
+struct TreeNode<detail::Borrowed<T>> {
+  /// It outlives the call in the signature of a trace, so comparing must not follow `module`.
+  struct Key {
+    T *module;
+    std::type_index type;
+    detail::ByIdentity<std::conditional_t<std::copy_constructible<T>, T, nn::Module>> base;
+    bool operator==(const Key &other) const { return type == other.type && base == other.base; }
+  };
+
+  static void write(TreeWriter &writer, const T &value) {
+    writer.constant(
+        detail::flat::Constant::of(Key{const_cast<T *>(&value), typeid(value), {value}}));
+  }
+  static detail::Borrowed<T> read(TreeReader &reader) {
+    return {reader.constant().get<Key>().module};
   }
 };
 
@@ -204,7 +243,11 @@ struct TreeNode<std::map<Key, T>> {
     writer.code(static_cast<int64_t>(values.size()));
     for (const auto &[key, value] : values) {
       writer.write<Static<Key>>(key);
-      writer.write<T>(key, value);
+      // The quotes in its name tell a key from an index.
+      if constexpr (std::integral<Key> || std::is_enum_v<Key>)
+        writer.write<T>(std::to_string(static_cast<int64_t>(key)), value);
+      else
+        writer.write<T>(key, value);
     }
   }
   static void write(TreeWriter &writer, const nn::Module &module) {
