@@ -57,8 +57,9 @@ int64_t Size::value(Location where) const {
   if (is_static())
     return value_;
   OpScope scope("size", where.is_known() ? where : implOf(traced_).origin);
-  throw TypeError("a static number is needed, but only a run can tell this size; keep it a "
-                  "gj::Size, or make it static (gj::Static, or static_argnames in Python)");
+  throw TypeError("a static number is needed, but only a run can tell this size; write "
+                  "gj::Tensor(size) to compare it, keep it a gj::Size in a shape, or make it "
+                  "static (gj::Static, or static_argnames in Python)");
 }
 
 Size Size::plus(const Size &other) const {

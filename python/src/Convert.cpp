@@ -246,6 +246,10 @@ Axes From<Axes>::get(nb::handle value) {
     refuse<TypeError>("expected an integer scalar or several as the axis, not " +
                       (x ? to_string(Spec::of(x->tensor)) : show(value)) +
                       "; for two operands, see maximum and minimum");
+  auto isBool = [](nb::handle axis) { return PyBool_Check(axis.ptr()); };
+  bool isSequence = PyTuple_Check(value.ptr()) || PyList_Check(value.ptr());
+  if (isSequence ? std::any_of(value.begin(), value.end(), isBool) : isBool(value))
+    refuse<TypeError>("expected an integer or several as the axis, not " + show(value));
   return from<OneOrMore<int64_t>>(value).items;
 }
 

@@ -56,6 +56,8 @@ CASES: list[tuple[Any, type[Exception], str]] = [
     (lambda: gj.jit(grow)([], 3), TypeError, "return a new list"),
     (lambda: gj.Tensor.__new__(gj.Tensor) + 1, TypeError, "never initialised"),
     (lambda: gj.device("cuda:7"), ValueError, "cuda:7"),
+    (lambda: gj.sum(gj.ones((2, 2)), axis=(0, True)), TypeError, "as the axis"),
+    (lambda: gj.random.Generator(0).bernoulli(3), ValueError, "from 0 to 1"),
     (lambda: bool(X), ValueError, "gj.any"),
     (lambda: len(X[0]), TypeError, "scalar"),
     (lambda: X.__setitem__(0, 1), TypeError, r"x.at\[i\].set"),

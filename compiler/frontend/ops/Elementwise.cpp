@@ -376,10 +376,10 @@ Tensor where(const Operand &condition, const Operand &if_true, const Operand &if
   return prim::select(stretched[0], stretched[1], stretched[2]);
 }
 
-Tensor clip(const Tensor &x, const Tensor &min, const Tensor &max, Location where) {
+Tensor clip(const Tensor &x, const ClipOptions &options, Location where) {
   OpScope scope("clip", where);
-  Tensor result = min.has_value() ? maximum(x, min) : x;
-  return max.has_value() ? minimum(result, max) : result;
+  Tensor result = options.min.has_value() ? maximum(x, options.min) : x;
+  return options.max.has_value() ? minimum(result, options.max) : result;
 }
 
 Tensor nan_to_num(const Tensor &x, const NanToNumOptions &options, Location location) {

@@ -12,6 +12,7 @@
 #include "dialect/Locations.h"
 #include "runtime/formats/Checksum.h"
 #include "runtime/formats/Files.h"
+#include "llvm/ADT/StringExtras.h"
 
 namespace graphjit {
 
@@ -135,6 +136,14 @@ void save(const std::string &path, const std::map<std::string, Graph> &graphs,
 
 Tensor detail::handle_at(const void *id) {
   return copyTensor({const_cast<void *>(id), nullptr, 0, GJ_RESOURCE});
+}
+
+const Graph &SavedProgram::operator[](const std::string &name) const {
+  if (auto found = find(name); found != end())
+    return found->second;
+  OpScope scope("load", Location::unknown());
+  throw ValueError(formatv("the program has no graph `{0}`, only `{1}`", name,
+                           llvm::join(llvm::make_first_range(*this), "`, `")));
 }
 
 SavedProgram load(const std::string &path, Location where) {

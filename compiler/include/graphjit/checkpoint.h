@@ -71,9 +71,10 @@ inline const std::vector<detail::StateLeaf> &detail::leaves_of(const StateTree &
 /// Replaces the file at `path`, a string scalar, in one step. In a trace this is an effect, which
 /// saves what the variables hold and where the iterators are at that point of each run.
 GRAPHJIT_API void save_checkpoint(const Tensor &path, const StateTree &tree, Location where = {});
-template <detail::Text T>
+template <typename T>
+  requires std::constructible_from<std::string, const T &>
 void save_checkpoint(const T &path, const StateTree &tree, Location where = {}) {
-  save_checkpoint(asarray(path), tree, where);
+  save_checkpoint(asarray(std::string(path)), tree, where);
 }
 
 struct RestoreOptions {

@@ -46,10 +46,16 @@ detail::ValueOf<Init> fori_loop(const Tensor &lo, const Tensor &hi, Body body, c
 
 /// A loop with no carry, run for the effects of `body(i)`.
 template <typename Body>
-void fori_loop(const Tensor &lo, const Tensor &hi, Body body, Location where = {}) {
+void fori_loop(const std::same_as<Range> auto &range, Body body, Location where = {}) {
   auto trip = [&](const Tensor &i, detail::Nothing) { return body(i); };
-  static_assert(std::is_void_v<decltype(body(lo))>, "a loop that returns a value needs an init");
-  fori_loop(range(lo, hi), trip, detail::Nothing(), {}, where);
+  static_assert(std::is_void_v<std::invoke_result_t<Body &, const Tensor &>>,
+                "a loop that returns a value needs an init");
+  fori_loop(range, trip, detail::Nothing(), {}, where);
+}
+
+template <typename Body>
+void fori_loop(const Tensor &lo, const Tensor &hi, Body body, Location where = {}) {
+  fori_loop(range(lo, hi), std::move(body), where);
 }
 
 /// `[carry, ys[i]] = body(carry, xs[i])` for each row of `xs`. Returns the carry and `ys`.

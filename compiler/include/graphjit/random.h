@@ -56,7 +56,7 @@ public:
   /// Integers in `[low, high)`, each as likely as the others. An empty range raises.
   Tensor integers(const Tensor &low, const Tensor &high, const Shape &shape = {},
                   const IntegerOptions &options = {}, Location where = {}) const;
-  /// Booleans that are true with probability `p`, in its shape if `shape` is empty.
+  /// Booleans that are true with probability `p`, from 0 to 1, in its shape if `shape` is empty.
   Tensor bernoulli(const Tensor &p = 0.5, const Shape &shape = {}, Location where = {}) const;
   /// Indices drawn with the probabilities `softmax(logits)`.
   Tensor categorical(const Tensor &logits, const CategoricalOptions &options = {},

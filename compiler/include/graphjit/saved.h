@@ -19,7 +19,10 @@ GRAPHJIT_API void save(const std::string &path, const std::map<std::string, Grap
                        const SaveOptions &options = {}, Location where = {});
 
 /// Graphs by name, and the variables that they share.
-struct SavedProgram : std::map<std::string, Graph> {
+struct GRAPHJIT_API SavedProgram : std::map<std::string, Graph> {
+  /// Raises if there is no such graph.
+  const Graph &operator[](const std::string &name) const;
+
   std::map<std::string, Variable> variables{};
 };
 

@@ -14,12 +14,13 @@ GRAPHJIT_API Tensor placeholder_of(const Spec &spec);
 inline Location location_of(const Spec &spec);
 } // namespace detail
 
-/// One size of a `Spec`: a number, `dynamic_size` for any, or a name for any that is the same
-/// wherever the name appears.
+/// One size of a `Spec`: a number, `dynamic_size` or `std::nullopt` for any, or a name for any that
+/// is the same wherever the name appears.
 struct Dim {
   template <detail::Integer T>
   Dim(T size) : size(static_cast<int64_t>(size)) {}
   Dim(const Size &size) : size(size.is_static() ? size.value() : dynamic_size) {}
+  Dim(std::nullopt_t) {}
   Dim(std::string name) : name(std::move(name)) {}
   Dim(const char *name) : name(name) {}
   bool operator==(const Dim &) const = default;

@@ -347,11 +347,23 @@ struct Slice {
   int64_t step = 1;
 };
 
+namespace detail {
+/// One end of a slice, which `{}` and `std::nullopt` leave open.
+struct Bound {
+  Bound() = default;
+  Bound(std::nullopt_t) {}
+  template <std::convertible_to<Tensor> T>
+  Bound(const T &value) : tensor(Operand(value).tensor) {}
+
+  Tensor tensor;
+};
+} // namespace detail
+
 /// `slice()` is `:`, `slice(b)` is `:b`, `slice(a, {})` is `a:`, and `slice({}, {}, -1)` is `::-1`.
 inline Slice slice() { return {}; }
-inline Slice slice(Tensor stop) { return {{}, std::move(stop)}; }
-inline Slice slice(Tensor start, Tensor stop, int64_t step = 1) {
-  return {std::move(start), std::move(stop), step};
+inline Slice slice(detail::Bound stop) { return {{}, std::move(stop.tensor)}; }
+inline Slice slice(detail::Bound start, detail::Bound stop, int64_t step = 1) {
+  return {std::move(start.tensor), std::move(stop.tensor), step};
 }
 
 inline constexpr struct NewAxis {

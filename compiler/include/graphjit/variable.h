@@ -33,6 +33,10 @@ public:
   Tensor value(Location where = {}) const;
   operator Tensor() const { return value(Location::unknown()); }
   Tensor operator[](const detail::Indices &indices) const { return value(indices.where)[indices]; }
+  template <typename T>
+  T item(Location where = {}) const {
+    return value(where).item<T>(where);
+  }
 
   /// `value` has the dtype and the shape of the variable, or is a host number.
   void assign(const Tensor &value, Location where = {}) const;

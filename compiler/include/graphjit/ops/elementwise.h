@@ -3,7 +3,7 @@
 
 #pragma once
 
-#include <graphjit/tensor.h>
+#include <graphjit/ops/options.h>
 
 #include <limits>
 #include <numbers>
@@ -177,9 +177,19 @@ GRAPHJIT_API Tensor bitwise_right_shift(const Operand &lhs, const Operand &rhs);
 /// `if_true` where `condition` is not zero, and `if_false` elsewhere. Both are computed.
 GRAPHJIT_API Tensor where(const Operand &condition, const Operand &if_true,
                           const Operand &if_false);
+
+struct ClipOptions {
+  detail::ByName by_name{};
+  Tensor min{};
+  Tensor max{};
+};
+
 /// `x` kept between two bounds, either of which may be `{}`. NaN stays NaN.
-GRAPHJIT_API Tensor clip(const Tensor &x, const Tensor &min, const Tensor &max = {},
-                         Location where = {});
+GRAPHJIT_API Tensor clip(const Tensor &x, const ClipOptions &options, Location where = {});
+template <typename = void>
+Tensor clip(const Tensor &x, const Tensor &min, const Tensor &max = {}, Location where = {}) {
+  return clip(x, ClipOptions{.min = min, .max = max}, where);
+}
 
 struct NanToNumOptions {
   double nan = 0;

@@ -6,6 +6,18 @@
 
 namespace graphjit {
 
+namespace detail {
+/// An entry in a list of axes. It is no `bool`, so that `sum(x, {0, true})` does not compile.
+struct Axis {
+  template <std::convertible_to<int64_t> T>
+    requires(Integer<T> || !std::is_arithmetic_v<T>)
+  Axis(const T &axis) : axis(static_cast<int64_t>(axis)) {}
+  operator int64_t() const { return axis; }
+
+  int64_t axis;
+};
+} // namespace detail
+
 /// One axis, a list of axes, or nothing, which most ops take as all. Negative ones count from the
 /// end.
 struct Axes {
@@ -13,7 +25,7 @@ struct Axes {
   Axes(std::nullopt_t) {}
   template <detail::Integer T>
   Axes(T axis) : list(std::vector{static_cast<int64_t>(axis)}) {}
-  Axes(std::initializer_list<int64_t> axes) : list(axes) {}
+  Axes(std::initializer_list<detail::Axis> axes) : list(std::in_place, axes.begin(), axes.end()) {}
   template <detail::Integer T>
   Axes(const std::vector<T> &axes) : list(std::in_place, axes.begin(), axes.end()) {}
 
