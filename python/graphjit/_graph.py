@@ -2,14 +2,13 @@
 
 import copy
 from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from . import _core, _errors
 from ._core import Role, Spec, Structure, Variable, flatten
+from ._dtypes import string
+from ._nesting import SavedTree, as_leaf, leaf_paths
 from ._tree import Tree
-
-if TYPE_CHECKING:
-    from ._nesting import SavedTree
 
 _Names = str | Iterable[str]
 
@@ -22,14 +21,15 @@ class Graph:
     """Immutable. Any thread may call it, also inside a trace. It is compiled when it first runs.
 
     It takes the arguments that were traced, of which the static ones may be left out, or just their
-    tensors in order.
+    tensors in order. One that was imported, or traced in C++, matches keywords and the keys of
+    dicts to the names of its inputs.
     """
 
     def __init__(
         self,
         graph: _core.Graph,
-        arguments: "Sequence[Tree | SavedTree] | None",
-        results: "Structure | SavedTree | None",
+        arguments: Sequence[Tree | SavedTree] | None,
+        results: Structure | SavedTree | None,
     ) -> None:
         self._graph = graph
         self._inputs = len(graph.input_specs())
@@ -46,15 +46,40 @@ class Graph:
         return Graph(_core.Graph.parse(text, variables), None, None)
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
-        results = self._graph.call(self._leaves(args, kwargs))
+        results = self._graph.call(*self._flat(args, kwargs))
         return tuple(results) if self._results is None else self._results.build(results)
 
-    def _leaves(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> list[Any]:
-        leaves, structure = flatten(args, Role.VALUE)
+    def _flat(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[list[Any], list[str]]:
+        """The leaves, and their paths if it is for the library to put them in order."""
+        if kwargs:
+            if self._arguments:
+                return self._leaves_as_traced(args, kwargs), []
+            args += self._in_order(kwargs, len(args))
+        tensors = args
+        if len(args) == self._inputs and any(isinstance(arg, str | bytes) for arg in args):
+            pairs = zip(args, self.input_specs, strict=True)
+            tensors = tuple(as_leaf(arg) if spec.dtype == string else arg for arg, spec in pairs)
+        leaves, structure = flatten(tensors, Role.VALUE)
         is_flat = structure.names("") == [f"[{i}]" for i in range(len(args))]
-        if not kwargs and (not self._arguments or (is_flat and len(args) == self._inputs)):
-            return leaves
+        if is_flat and len(args) == self._inputs:
+            return leaves, []
+        if self._arguments:
+            return self._leaves_as_traced(args, {}), []
+        return leaves, leaf_paths(structure)
 
+    def _in_order(self, kwargs: dict[str, Any], first: int) -> tuple[Any, ...]:
+        """The values of the inputs from `first` on, which `kwargs` gives by name."""
+        (names, _), _ = _core.storage.description(self._graph)
+        if sorted(names[first:]) != sorted(kwargs):
+            named = f", named {names}" if any(names) else " in order"
+            message = (
+                f"takes {self._inputs} tensors{named}, but is given {first} arguments and the "
+                f"keywords {list(kwargs)}"
+            )
+            raise _errors.located(_errors.TypeError, "graph", message)
+        return tuple(kwargs[name] for name in names[first:])
+
+    def _leaves_as_traced(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> list[Any]:
         args = self._self + args
         wanted = self._arguments
         if len(args) + len(kwargs) != len(wanted):
@@ -66,8 +91,11 @@ class Graph:
             raise _errors.located(_errors.TypeError, "graph", message)
         values = [*args, *(kwargs[name] for name in names[len(args) :])]
         problem = "an argument is not as it was traced"
-        pairs = zip(wanted, values, strict=True)
-        return [leaf for tree, value in pairs for leaf in tree.match(value, problem).leaves]
+        return [
+            leaf
+            for tree, value in zip(wanted, values, strict=True)
+            for leaf in tree.match(as_leaf(value) if tree.leaves else value, problem).leaves
+        ]
 
     def _bound_to(self, instance: object) -> "Graph":
         bound = copy.copy(self)

@@ -13,16 +13,18 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
 from . import _errors
-from ._core import Role, Structure, Tensor, flatten, storage
+from ._core import Generator, Role, Structure, Tensor, Variable, flatten, ops, storage
 from ._list import TensorList, of_leaf
 from ._tree import fields_of
-from .data import Dataset, Queue
-from .data import Iterator as DataIterator
+from .data._dataset import Dataset
+from .data._streams import Iterator as DataIterator
+from .data._streams import Queue
 
 Node: TypeAlias = dict[str, Any]
 
 _LEAF = object()
 _LEAF_KINDS = ("tensor", "tensor_list", "iterator")
+_LEAVE_OUT = "so leave it out; a loaded graph computes with the `variables` of its program"
 
 
 def dotted_names(structure: Structure, root: str = "") -> list[str]:
@@ -42,8 +44,10 @@ def encode(structure: Structure) -> Node:
 def _encode(value: Any) -> Node:
     if value is _LEAF:
         return {"kind": "tensor"}
-    if isinstance(value, TensorList | DataIterator):
-        return {"kind": "tensor_list" if isinstance(value, TensorList) else "iterator"}
+    if isinstance(value, TensorList):
+        return {"kind": "tensor_list"}
+    if isinstance(value, DataIterator):
+        return {"kind": "iterator", "element": encode(value._layout.structure)}
     if type(value) in (type(None), bool, int, float, str):
         # JSON has no infinities.
         is_float = isinstance(value, float)
@@ -77,6 +81,48 @@ def nodes_in(node: Node) -> Iterator[Node]:
     yield node
     for part in [*(node["keys"] if node["kind"] == "dict" else ()), *node.get("parts", ())]:
         yield from nodes_in(part)
+
+
+def _ends(node: Node, path: str) -> Iterator[tuple[str, Node]]:
+    """The nodes that have no parts, with paths as C++ writes them: only a key is in quotes."""
+    if "parts" not in node:
+        yield path, node
+    for i, part in enumerate(node.get("parts", ())):
+        key = node["keys"][i] if "keys" in node else i
+        if node["kind"] == "dict":
+            step = f'["{key.get("value", key)}"]'
+        else:
+            step = f".{key}" if node["kind"] == "record" else f"[{i}]"
+        yield from _ends(part, path + step)
+
+
+def leaf_paths(arguments: Structure) -> list[str]:
+    """The names by which the library matches leaves to a graph that Python has not described."""
+    paths = []
+    for path, node in _ends(encode(arguments), "arg"):
+        if node["kind"] in _LEAF_KINDS:
+            paths.append(path)
+        elif node != _encode(None):
+            message = f"`{path}` is no tensor and would be ignored, {_LEAVE_OUT}"
+            raise _errors.located(_errors.TypeError, "graph", message)
+    return paths
+
+
+def _field_names(element: Node) -> list[str]:
+    """The keys of each leaf. Positions are left out, as they cannot be in another order."""
+    names = (re.sub(r'\[\d+\]|"\]', "", path).replace('["', ".") for path, _ in _ends(element, ""))
+    return [name.removeprefix(".") for name in names]
+
+
+def as_leaf(value: Any) -> Any:
+    """Text is static in a tree, so it is converted where a tensor is known to be wanted."""
+    return ops.asarray(value) if isinstance(value, str | bytes) else value
+
+
+def _is_known_by_identity(value: object) -> bool:
+    """Whether `repr` cannot tell it from another of its kind."""
+    has_state = isinstance(value, Variable | Generator) or hasattr(value, "variables")
+    return has_state or type(value).__repr__ is object.__repr__
 
 
 @functools.cache
@@ -125,7 +171,7 @@ def _match(node: Node, value: Any, path: str, problem: str) -> Iterator[Any]:
 
     match node["kind"]:
         case "tensor":
-            leaves, structure = flatten(value, Role.VALUE)
+            leaves, structure = flatten(as_leaf(value), Role.VALUE)
             expect(structure.names("") == [""], "a tensor")
             yield from leaves
         case "tensor_list":
@@ -137,6 +183,12 @@ def _match(node: Node, value: Any, path: str, problem: str) -> Iterator[Any]:
                 isinstance(value, DataIterator | Dataset | Queue),
                 "an iterator, a dataset or a queue",
             )
+            if "element" in node:
+                fields = _field_names(node["element"])
+                expect(
+                    _field_names(encode(value._layout.structure)) == fields,
+                    f"one whose elements have the fields {fields} in this order",
+                )
             yield _handle_of(value)
         case "tuple" | "list":
             count = len(node["parts"])
@@ -153,6 +205,9 @@ def _match(node: Node, value: Any, path: str, problem: str) -> Iterator[Any]:
             expect(items.keys() == set(keys), f"one with the keys {shown}")
             for key, name, part in zip(keys, shown, node["parts"], strict=True):
                 yield from _match(part, items[key], f"{path}[{name!r}]", problem)
+        case "object" if _is_known_by_identity(value):
+            message = f"`{path}` would be ignored, {_LEAVE_OUT}"
+            raise _errors.located(_errors.TypeError, "graph", message)
         case _:
             is_left_out = node["kind"] == "object" and value is None
             expect(is_left_out or _encode(value) == node, str(node.get("name", node.get("value"))))

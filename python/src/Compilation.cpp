@@ -241,11 +241,12 @@ void bindGraph(nb::module_ &module) {
                          return Graph::parse(text, variables);
                        }))
       .def("call",
-           [](const Graph &self, const Leaves &leaves) {
+           [](const Graph &self, const Leaves &leaves, const Names &names) {
              UserOp scope("graph");
              Tensors inputs =
                  toTensors(leaves, is_tracing() ? Sharing::Never : Sharing::IfPossible);
-             return unlocked([&] { return call_graph(self, {std::move(inputs)}).leaves; });
+             return unlocked(
+                 [&] { return call_graph(self, {std::move(inputs), {}, names}).leaves; });
            })
       .def("input_specs", &Graph::input_specs, nb::rv_policy::copy)
       .def("output_specs", &Graph::output_specs)

@@ -335,3 +335,62 @@ def test_loading_needs_no_source(path):
     )
     shown = subprocess.check_output([sys.executable, "-c", script, path])
     assert float(shown) == graphs["predict"](gj.ones((1, 2))).item()
+
+
+# As C++ saves `[](std::map<std::string, Tensor> d) { return d.at("a") - d.at("b"); }`.
+FROM_CPP = """
+func.func @main(%a: tensor<f32> {graph.name = "arg0.a"}, %b: tensor<f32> {graph.name = "arg0.b"})
+    -> tensor<f32> attributes {graph.arguments = [2, "a", "b"]} {
+  %difference = graph.sub %a, %b : tensor<f32>
+  return %difference : tensor<f32>
+}
+"""
+
+
+def test_a_graph_from_cpp_matches_keys_by_name(path):
+    graph = through_file(path, gj.Graph.parse(FROM_CPP))
+    assert graph({"b": 10.0, "a": 1.0}) == graph([1.0, 10.0]) == graph(1.0, 10.0) == (-9,)
+    for keys in ("pq", (1, 0)):
+        with pytest.raises(TypeError, match=r"named `arg0\.a`, `arg0\.b`"):
+            graph(dict.fromkeys(keys, 1.0))
+    with pytest.raises(TypeError, match="would be ignored"):
+        graph(gj.nn.Module(), 1.0, 10.0)
+
+
+def test_keywords_name_the_inputs_of_a_graph_without_parameters():
+    graph = gj.Graph.parse(FROM_CPP.replace("arg0.", ""))
+    assert graph(b=10.0, a=1.0) == graph(1.0, b=10.0) == graph({"b": 10.0, "a": 1.0}) == (-9,)
+    with pytest.raises(TypeError, match=r"named \['a', 'b'\], but .* keywords \['x'\]"):
+        graph(1.0, x=10.0)
+
+
+def test_a_loaded_graph_refuses_the_state_that_it_would_ignore(path):
+    rng = gj.random.Generator(0)
+    model, other, w = gj.nn.Linear(2, 1, rng), gj.nn.Linear(2, 1, rng), gj.Variable(2.0)
+    graph = through_file(path, gj.jit(lambda m, w, x: m(x) * w).trace(model, w, X))
+    np.testing.assert_allclose(graph(X), model(X) * 2, rtol=1e-6)
+    for arguments in ((other, None), (None, gj.Variable(2.0))):
+        with pytest.raises(TypeError, match="`variables` of its program"):
+            graph(*arguments, X)
+
+
+def test_a_loaded_graph_checks_the_fields_of_an_iterator(path):
+    def rows(**columns):
+        return iter(gj.data.from_tensor_slices({k: np.float32([v]) for k, v in columns.items()}))
+
+    @gj.jit
+    def difference(data):
+        row = next(data)
+        return row["x"] - row["y"]
+
+    graph = through_file(path, through_file(path, difference.trace(rows(x=0, y=0))))
+    assert graph(rows(x=1, y=10)) == -9
+    for other in (rows(y=10, x=1), rows(p=1, q=10)):
+        with pytest.raises(TypeError, match=r"fields \['x', 'y'\] in this order"):
+            graph(other)
+
+
+def test_a_graph_takes_text_for_a_string_input(path):
+    traced = gj.jit(lambda text, mode: text == mode).trace(gj.Spec((), gj.string), "a")
+    for graph in (traced, through_file(path, traced)):
+        assert graph("a") and graph(b"a", "a") and not graph(text="b")

@@ -7,7 +7,7 @@
 #include "compiler/frontend/Ranks.h"
 #include "compiler/frontend/Trace.h"
 #include "compiler/frontend/VariableState.h"
-#include "compiler/frontend/jit/GraphState.h"
+#include "compiler/frontend/jit/Arguments.h"
 #include "dialect/Devices.h"
 #include "dialect/Locations.h"
 #include "passes/optimize/Freeze.h"
@@ -48,22 +48,15 @@ static const Runnable &runnableFor(const GraphState &graph, ArrayRef<Tensor> inp
 flat::Tree detail::call_graph(const Graph &graph, const flat::Tree &arguments, Location where) {
   const GraphState &state = GraphState::of(graph);
   const std::vector<Spec> &specs = state.signature.specs;
-  const flat::Structure &expected = state.signature.arguments;
   const flat::Structure &results = state.signature.results;
   OpScope scope("graph", where.is_known() ? where : state.signature.origin);
   checkLeaves(arguments);
-  if (arguments.leaves.size() != specs.size())
-    throw TypeError(
-        formatv("takes {0} tensors, but is given {1}", specs.size(), arguments.leaves.size()));
-  if (expected != flat::Structure() && arguments.structure != flat::Structure() &&
-      arguments.structure != expected)
-    throw TypeError("the static arguments, lengths or keys are not those that were traced");
 
-  std::vector<Tensor> inputs;
+  std::vector<Tensor> inputs = matchArguments(state.signature, arguments);
   SpecMatcher matcher;
-  for (auto [i, leaf, type] : llvm::enumerate(arguments.leaves, state.stored.interface.inputs)) {
+  for (auto [i, leaf, type] : llvm::enumerate(inputs, state.stored.interface.inputs)) {
     std::string what = "input " + std::to_string(i);
-    inputs.push_back(type.weak ? conformTo(leaf, type, what) : matcher.match(leaf, specs[i], what));
+    leaf = type.weak ? conformTo(leaf, type, what) : matcher.match(leaf, specs[i], what);
   }
   if (Trace *trace = Trace::current()) {
     if (trace->body() && trace->body()->isWithin(Body::Kind::Lanes) &&

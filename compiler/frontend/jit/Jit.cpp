@@ -5,7 +5,7 @@
 #include "compiler/frontend/Ranks.h"
 #include "compiler/frontend/Setting.h"
 #include "compiler/frontend/Trace.h"
-#include "compiler/frontend/jit/GraphState.h"
+#include "compiler/frontend/jit/Arguments.h"
 #include "runtime/Limits.h"
 #include "llvm/ADT/ScopeExit.h"
 
@@ -70,8 +70,8 @@ struct Jit::State {
     return inputs;
   }
 
-  std::pair<Program, Structure> trace(const OpScope &scope, const Inputs &inputs,
-                                      const Function &function, const DeviceChoice &choice) const {
+  std::pair<Program, Tree> trace(const OpScope &scope, const Inputs &inputs,
+                                 const Function &function, const DeviceChoice &choice) const {
     Trace trace(Trace::Constants::Small);
     trace.device = choice.shownDevice();
     Tree traced = inputs.tree;
@@ -86,7 +86,8 @@ struct Jit::State {
       result = function(traced);
     }
     checkLeaves(result);
-    return {trace.finish(result.leaves), std::move(result.structure)};
+    return {trace.finish(result.leaves),
+            Tree{{}, std::move(result.structure), std::move(result.names)}};
   }
 
   Entry compile(const OpScope &scope, const Tree &arguments, const Function &function,
@@ -103,7 +104,7 @@ struct Jit::State {
     return {overload,
             choice,
             arguments.structure,
-            std::move(results),
+            std::move(results.structure),
             std::move(settings),
             Runnable(std::move(executable), std::move(program.interface))};
   }
@@ -166,9 +167,11 @@ Graph Jit::trace(const Tree &arguments, const Function &function) const {
   DeviceChoice choice(state_->device, arguments.leaves);
   auto [program, results] = state_->trace(scope, inputs, function, choice);
   Signature signature{
-      {}, arguments.structure, std::move(results), state_->compileOptions(choice), state_->where};
+      {}, arguments.structure, results.structure, state_->compileOptions(choice), state_->where};
   for (auto [spec, type] : llvm::zip_equal(inputs.specs, program.interface.inputs))
     signature.specs.push_back(spec ? *spec : specOf(type));
+  signature.inputNames = inputNamesOf(arguments);
+  signature.resultNames = resultNamesOf(results);
   signature.inputDevices = llvm::map_to_vector(arguments.leaves, affinityOf);
   return GraphState::make(program, std::move(signature));
 }

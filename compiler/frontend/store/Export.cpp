@@ -4,7 +4,7 @@
 
 #include "compiler/frontend/Trace.h"
 #include "compiler/frontend/VariableState.h"
-#include "compiler/frontend/jit/GraphState.h"
+#include "compiler/frontend/jit/Arguments.h"
 #include "compiler/frontend/store/VariableNames.h"
 #include "dialect/Boundary.h"
 #include "dialect/Devices.h"
@@ -116,8 +116,10 @@ private:
       function->setAttr(ir::kArgumentNestingAttr, builder.getStringAttr(signature.argumentNesting));
     if (!signature.resultNesting.empty())
       function->setAttr(ir::kResultNestingAttr, builder.getStringAttr(signature.resultNesting));
-    describeStructure(function, ir::kArgumentsAttr, signature.arguments);
-    describeStructure(function, ir::kResultsAttr, signature.results);
+    describeStructure(function, ir::kArgumentsAttr, portable(signature.arguments));
+    // Results that hold an object cannot be rebuilt in another process.
+    if (portable(signature.results) == signature.results)
+      describeStructure(function, ir::kResultsAttr, signature.results);
   }
 
   void describeStructure(mlir::func::FuncOp function, llvm::StringRef key,
@@ -125,13 +127,8 @@ private:
     SmallVector<mlir::Attribute> parts;
     for (int64_t code : structure.codes)
       parts.push_back(builder.getI64IntegerAttr(code));
-    try {
-      for (const flat::Constant &constant : structure.constants)
-        parts.push_back(builder.getStringAttr(constant.get<std::string>()));
-    } catch (const std::bad_cast &) {
-      // An object of the user's has no meaning in another process.
-      return;
-    }
+    for (const flat::Constant &constant : structure.constants)
+      parts.push_back(builder.getStringAttr(constant.get<std::string>()));
     if (!parts.empty())
       function->setAttr(key, builder.getArrayAttr(parts));
   }

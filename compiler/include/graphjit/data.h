@@ -363,7 +363,7 @@ Tensor handle_of(const Source &source) {
 
 template <typename T>
 struct TreeNode<data::Iterator<T>> {
-  using Types = std::pair<std::vector<Spec>, detail::flat::Structure>;
+  using Types = detail::flat::ElementTypes;
 
   static void write(TreeWriter &writer, const data::Iterator<T> &iterator) {
     writer.leaf(iterator.flat_.handle());

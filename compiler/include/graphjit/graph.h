@@ -45,6 +45,7 @@ public:
   Graph &operator=(const Graph &) = default;
 
   /// Takes the tensors of the traced arguments, nested or not. Static arguments may be left out.
+  /// The keys of a map must be those that were traced.
   template <typename... Args>
   Results operator()(const Args &...args) const {
     return Results(call_with(args...).leaves);
@@ -80,8 +81,8 @@ private:
 
   template <typename... Args>
   detail::flat::Tree call_with(const Args &...args) const {
-    using Inputs = std::tuple<detail::In<Args, detail::Role::argument>...>;
-    return detail::call_graph(*this, detail::flatten<Inputs>(std::tie(args...)),
+    using Inputs = std::tuple<detail::Passed<Args>...>;
+    return detail::call_graph(*this, detail::flatten<Inputs>(std::tie(args...), "arg"),
                               Location::unknown());
   }
 

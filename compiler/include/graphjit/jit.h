@@ -39,8 +39,9 @@ public:
   template <typename... Args>
   auto trace(const Args &...args) const {
     using Inputs = detail::Inputs<F, Args...>;
-    return GraphOf<detail::Output<F, Inputs>>(shared_->jit.trace(
-        detail::flatten<Inputs>(std::tie(args...)), detail::on_trees<Inputs>(shared_->function)));
+    return GraphOf<detail::Output<F, Inputs>>(
+        shared_->jit.trace(detail::flatten<Inputs>(std::tie(args...), "arg"),
+                           detail::on_trees<Inputs>(shared_->function)));
   }
 
   int compile_count() const { return shared_->jit.compile_count(); }

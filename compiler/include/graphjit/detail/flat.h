@@ -23,10 +23,14 @@ public:
             }};
   }
 
+  template <typename T>
+  bool holds() const {
+    return *type_ == typeid(T);
+  }
   /// Throws `std::bad_cast` unless the value is a `T`.
   template <typename T>
   const T &get() const {
-    if (*type_ != typeid(T))
+    if (!holds<T>())
       throw std::bad_cast();
     return *static_cast<const T *>(value_.get());
   }
@@ -52,6 +56,9 @@ struct Structure {
   std::vector<Constant> constants{};
   bool operator==(const Structure &) const = default;
 };
+
+/// What the elements of an iterator are like, as a constant of the tree that holds it.
+using ElementTypes = std::pair<std::vector<Spec>, Structure>;
 
 struct Tree {
   std::vector<Tensor> leaves{};
