@@ -88,7 +88,7 @@ def _ends(node: Node, path: str) -> Iterator[tuple[str, Node]]:
     if "parts" not in node:
         yield path, node
     for i, part in enumerate(node.get("parts", ())):
-        key = node["keys"][i] if "keys" in node else i
+        key: Any = node["keys"][i] if "keys" in node else i
         if node["kind"] == "dict":
             step = f'["{key.get("value", key)}"]'
         else:
