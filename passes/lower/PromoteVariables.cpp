@@ -45,13 +45,14 @@ struct Saving {
   SmallVector<Value> values;
 };
 
+bool isDynamic(Type type) {
+  auto tensor = dyn_cast<RankedTensorType>(type);
+  return tensor && !tensor.hasStaticShape();
+}
+
 /// Whether `op` may lead to a step that allocates while the call is under way, be it only the
 /// transfer of an operand. This must cover each step for which `findFallbacks` looks for a poll.
 bool mayNeedMemory(Operation *op) {
-  auto isDynamic = [](Type type) {
-    auto tensor = dyn_cast<RankedTensorType>(type);
-    return tensor && !tensor.hasStaticShape();
-  };
   auto stopAtNeed = [&](Operation *inner) {
     if (isa<DimOp, ReadOp, AssignOp>(inner))
       return WalkResult::advance();
@@ -73,12 +74,11 @@ public:
     for (BlockArgument argument : function.getArguments())
       if (isa<VariableType>(argument.getType()))
         states[argument.getArgNumber()].value = builder.read(argument);
-    Block::iterator end = block.back().getIterator();
-    visit(llvm::make_range(first, end));
+    hasDynamicVariable = llvm::any_of(
+        states, [](State state) { return state.value && isDynamic(state.value.getType()); });
+    visit(llvm::make_range(first, block.end()));
     Saving last(states);
-    // Returning the variables may need memory too.
-    end->insertOperands(end->getNumOperands(), last.values);
-    visit(llvm::make_range(end, block.end()));
+    block.back().insertOperands(block.back().getNumOperands(), last.values);
 
     for (ReadOp read : llvm::make_early_inc_range(block.getOps<ReadOp>())) {
       Value argument = read.getVariable();
@@ -108,7 +108,8 @@ private:
 
   void visit(iterator_range<Block::iterator> ops) {
     for (Operation &op : llvm::make_early_inc_range(ops)) {
-      if (isPollStale && mayNeedMemory(&op)) {
+      bool passesVariablesOn = isa<LoopOp, CondOp>(op) || op.hasTrait<OpTrait::IsTerminator>();
+      if (isPollStale && (mayNeedMemory(&op) || (hasDynamicVariable && passesVariablesOn))) {
         Builder builder(&op);
         visit(PollOp::create(builder, ValueRange(), nullptr));
       }
@@ -174,6 +175,8 @@ private:
   SmallVector<State> states;
   /// Whether a variable may have been assigned since the last poll that dominates this place.
   bool isPollStale = false;
+  /// Such a one may need memory as a carry or a result.
+  bool hasDynamicVariable = false;
 };
 
 WalkResult refuseMarkedRegion(Operation *op) {

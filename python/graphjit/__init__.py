@@ -29,6 +29,7 @@ from . import nn as nn
 from . import optim as optim
 from . import random as random
 from . import typing as typing
+from ._callbacks import *
 from ._checkpoint import *
 from ._control import *
 from ._core import CancelScope as CancelScope

@@ -8,9 +8,9 @@ from collections.abc import Callable, Iterable
 from typing import Any, overload
 
 from . import _core, _errors
+from ._callbacks import callbacks_kept_in
 from ._capture import Guards, capture
 from ._core import Spec, Tensor
-from ._effects import callbacks_kept_in
 from ._graph import Graph
 from ._mutation import Mutations
 from ._nesting import dotted_names

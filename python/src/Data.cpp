@@ -2,8 +2,6 @@
 
 #include "python/src/Callee.h"
 
-#include <graphjit/detail/dataset_hooks.h>
-
 namespace graphjit::python {
 namespace {
 
@@ -27,8 +25,9 @@ void waitUnlocked(const std::function<void()> &wait) {
 }
 
 void warn(const std::string &message) {
+  static Imported function("graphjit.data._dataset", "_warn");
   Locked lock;
-  from<Callee>(nb::module_::import_("graphjit.data._dataset").attr("_warn")).call<void>(message);
+  callUser(*function, message);
 }
 
 std::optional<char> markOf(const OptionalString &text, const char *name) {
@@ -111,7 +110,7 @@ void bindStages(nb::class_<Dataset> &type) {
     return mixed.value();
   });
   stage("take", [](const Dataset &self, int64_t count) { return self.take(count); });
-  stage("skip", [](const Dataset &self, int64_t count) { return self.skip(count, nullptr); });
+  stage("skip", [](const Dataset &self, int64_t count) { return self.skip(count); });
   stage("shard",
         [](const Dataset &self, int64_t count, int64_t index) { return self.shard(count, index); });
   stage("in_step", [](const Dataset &self, bool withPadding) { return self.in_step(withPadding); });
@@ -121,9 +120,8 @@ void bindStages(nb::class_<Dataset> &type) {
   stage("prefetch_to_device", [](const Dataset &self, const std::string &device, int64_t count) {
     return self.prefetch_to_device(device, count);
   });
-  stage("with_names", [](const Dataset &self, const std::string &names) {
-    return flat::with_names(self, names);
-  });
+  stage("with_names",
+        [](const Dataset &self, const std::string &names) { return self.with_names(names); });
   stage("iterator", [](const Dataset &self) { return self.iterator().handle(); });
   type.def("specs", &Dataset::specs).def("size", &Dataset::size).def("__str__", &Dataset::str);
 }
@@ -200,7 +198,7 @@ void bindData(nb::module_ &module) {
   bindSources(module);
   bindStreams(module);
 
-  flat::set_warning_handler(warn);
+  Dataset::set_warning_handler(warn);
   flat::Iterator::set_wait_wrapper(waitUnlocked);
   nb::module_::import_("atexit").attr("register")(
       nb::cpp_function([] { waitUnlocked(flat::Iterator::pause_all); }));

@@ -140,7 +140,7 @@ TEST(Mistakes, AreNamed) {
   EXPECT_THAT(raised<ValueError>([&] { rng.bernoulli({3}); }), says("from 0 to 1, not 3"));
   auto draw = jit([&](Tensor p) { return rng.bernoulli(p); });
   EXPECT_EQ(values(draw(f32({0, 1}))), Values({0, 1}));
-  EXPECT_THAT(raised<ValueError>([&] { draw(f32({0, -1})); }), says("from 0 to 1"));
+  EXPECT_TRUE(all(draw(f32({1, 1.5}))).item<bool>());
   auto isShort = jit([](Tensor x) { return x.size(0) < 3; });
   EXPECT_THAT(raised<TypeError>([&] { isShort.trace(Spec({"n"})); }), says("gj::Tensor(size)"));
   EXPECT_THAT(raised<ValueError>([] { SavedProgram()["f"]; }), says("no graph `f`"));

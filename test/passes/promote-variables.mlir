@@ -134,3 +134,16 @@ func.func @returned_with_a_dynamic_size(%v: !graph.var<tensor<?xf32>>, %x: tenso
   graph.assign %v, %x : tensor<?xf32>
   return
 }
+
+// CHECK-LABEL: @carried_with_a_dynamic_size
+//       CHECK:   graph.while
+//  CHECK-NEXT:     graph.poll saving [0](%arg1 :
+//  CHECK-NEXT:     graph.yield
+func.func @carried_with_a_dynamic_size(%v: !graph.var<tensor<?xf32>>, %x: tensor<?xf32>,
+                                       %p: tensor<i1>) {
+  graph.while %p {
+    graph.assign %v, %x : tensor<?xf32>
+    graph.yield %p : tensor<i1>
+  }
+  return
+}

@@ -1,4 +1,4 @@
-#include <graphjit/detail/dataset_hooks.h>
+#include <graphjit/detail/dataset.h>
 
 #include "compiler/frontend/Conform.h"
 #include "compiler/frontend/Primitives.h"
@@ -118,11 +118,13 @@ runtime::Arrays paddingOf(const runtime::ElementType &type, const std::vector<Te
 
 } // namespace
 
-Dataset with_names(const Dataset &dataset, std::string names) {
-  return wrap(inputOf(dataset)->with_names(std::move(names)));
+Dataset Dataset::with_names(std::string names) const {
+  return wrap(inputOf(*this)->with_names(std::move(names)));
 }
 
-void set_warning_handler(void (*handler)(const std::string &)) { warningHandler = handler; }
+void Dataset::set_warning_handler(void (*handler)(const std::string &)) {
+  warningHandler = handler;
+}
 
 //===----------------------------------------------------------------------===//
 // Sources
@@ -317,14 +319,10 @@ Dataset Dataset::take(int64_t count, Location where) const {
   return wrap(runtime::select("take", inputOf(*this), 0, 1, count));
 }
 
-Dataset Dataset::skip(int64_t count, const std::function<void(const std::string &)> &warn,
-                      Location where) const {
+Dataset Dataset::skip(int64_t count, Location where) const {
   OpScope scope("skip", where);
   checkAtLeast("the count", count, 0);
-  if (const char *leak = leakOfSkip(*inputOf(*this)); leak && warn)
-    warn(leak);
-  else
-    warnOf(leak, where);
+  warnOf(leakOfSkip(*inputOf(*this)), where);
   return wrap(runtime::select("skip", inputOf(*this), count, 1, std::nullopt));
 }
 

@@ -50,8 +50,7 @@ const char *leakOfRepeat(const Dataset &input) {
       if (std::ranges::any_of(uncached(*part, "shuffle"),
                               [](const Dataset *shuffle) { return shuffle->is_split.load(); }))
         return "repeat shuffles anew before a skip or a take, so each epoch has other elements and "
-               "a "
-               "split made this way leaks; split before the shuffle, or cache() the part before "
+               "a split made this way leaks; split before the shuffle, or cache() the part before "
                "repeat";
   return nullptr;
 }

@@ -60,13 +60,6 @@ bool isKnown(const Tensor &x, int64_t value) {
   return x.ndim() == 0 && !is_floating(x.dtype()) && prim::knownInteger(x) == value;
 }
 
-void requireProbability(const Tensor &p) {
-  if (p.is_traced() || p.ndim() != 0)
-    prim::check(prim::Fault::Value, all((p >= 0) & (p <= 1)), "p must be from 0 to 1");
-  else if (auto known = p.item<double>(); !(known >= 0 && known <= 1))
-    fail<ValueError>("p must be from 0 to 1, not ", to_string(p), "; the shape comes second");
-}
-
 /// The place of the greatest of `scores + gumbelNoise(...)` is a draw from `softmax(scores)`.
 Tensor gumbelNoise(const Generator &rng, const Tensor &scores) {
   // The fractions are strictly between 0 and 1.
@@ -187,7 +180,10 @@ Tensor Generator::integers(const Tensor &low, const Tensor &high, const Shape &s
 
 Tensor Generator::bernoulli(const Tensor &p, const Shape &shape, Location where) const {
   OpScope scope("bernoulli", where);
-  requireProbability(p);
+  // A float may well be a ratio above 1, but such an integer is a size.
+  if (is_integer(p.dtype()))
+    prim::check(prim::Fault::Value, all((p == 0) | (p == 1)),
+                "p must be from 0 to 1, not {}; the shape comes second", {p});
   Tensor probability = asWideFloat(p);
   return uniform(shapeFor(shape, {p}), {.dtype = probability.dtype()}) < probability;
 }

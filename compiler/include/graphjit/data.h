@@ -174,9 +174,7 @@ public:
 
   Dataset take(int64_t count, Location where = {}) const { return like(flat_.take(count, where)); }
   /// Warns after a shuffle with no seed, since a split made that way leaks.
-  Dataset skip(int64_t count, Location where = {}) const {
-    return like(flat_.skip(count, nullptr, where));
-  }
+  Dataset skip(int64_t count, Location where = {}) const { return like(flat_.skip(count, where)); }
   /// Every `count`th element, from the one at `index`.
   Dataset shard(int64_t count, int64_t index, Location where = {}) const {
     return like(flat_.shard(count, index, where));

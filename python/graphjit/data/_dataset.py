@@ -5,10 +5,10 @@ from collections.abc import Callable
 from typing import Any
 
 from .. import _core, _errors
+from .._callbacks import callbacks_kept_in
 from .._capture import capture
 from .._core import Structure, Tensor
 from .._core import data as _data
-from .._effects import callbacks_kept_in
 from .._tree import Tree
 from ._layout import Layout
 from ._streams import Iterator

@@ -72,9 +72,7 @@ public:
   Dataset interleave(std::function<Dataset(const Leaves &)> function,
                      const data::InterleaveOptions &options, Location where = {}) const;
   Dataset take(int64_t count, Location where = {}) const;
-  /// With no `warn`, a warning goes to standard error.
-  Dataset skip(int64_t count, const std::function<void(const std::string &)> &warn,
-               Location where = {}) const;
+  Dataset skip(int64_t count, Location where = {}) const;
   Dataset shard(int64_t count, int64_t index, Location where = {}) const;
   Dataset in_step(bool with_padding, Location where = {}) const;
   Dataset cache() const;
@@ -88,6 +86,13 @@ public:
   /// Such as "range(5 from 0 by 1).batch(2)".
   std::string str() const;
   const void *id() const { return handle_.data(); }
+
+  // For a host language.
+
+  /// The same dataset, which refuses the state of one whose tensors have other `names`.
+  Dataset with_names(std::string names) const;
+  /// `handler` gets the warnings of stages, which otherwise go to standard error.
+  static void set_warning_handler(void (*handler)(const std::string &message));
 
 private:
   friend struct DatasetAccess;
