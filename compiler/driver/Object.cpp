@@ -8,6 +8,7 @@
 
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Target/LLVMIR/Export.h"
+#include "llvm/IR/IntrinsicInst.h"
 #include "llvm/IR/LegacyPassManager.h"
 #include "llvm/MC/MCSubtargetInfo.h"
 #include "llvm/MC/TargetRegistry.h"
@@ -122,7 +123,8 @@ void splitLongBlocks(llvm::Module &module) {
         if (&instruction == block.getTerminatingMustTailCall())
           break;
         length = isa<llvm::AllocaInst, llvm::PHINode>(instruction) ? 0 : length + 1;
-        stores += isa<llvm::StoreInst>(instruction) ? 1 : 0;
+        // A short copy becomes stores too.
+        stores += isa<llvm::StoreInst, llvm::MemIntrinsic>(instruction) ? 1 : 0;
         if (length == mostInstructions || stores == mostStores) {
           cuts.push_back(&instruction);
           length = stores = 0;
@@ -158,7 +160,6 @@ void optimize(llvm::Module &module, llvm::TargetMachine &machine, const Target &
     tidy.addPass(llvm::createFunctionToLoopPassAdaptor(llvm::LICMPass(llvm::LICMOptions()),
                                                        /*UseMemorySSA=*/true));
     addStrengthReduction(tidy);
-    skipSlowPasses(module.getContext());
   }
   llvm::ModulePassManager passes;
   passes.addPass(llvm::AlwaysInlinerPass());
@@ -216,6 +217,9 @@ absl::StatusOr<std::unique_ptr<llvm::MemoryBuffer>> compile(ModuleOp module, con
   stage = timing.nest("Optimise");
   optimize(*translated, *machine, target);
   stage.stop();
+  SlowPassGate gate(*translated);
+  if (!target.isGpu)
+    context.setOptPassGate(gate);
   if (environment.dump.llvm)
     llvm::errs() << *translated;
   if (environment.dump.assembly && !target.isGpu)

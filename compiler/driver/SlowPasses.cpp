@@ -1,10 +1,8 @@
 #include "compiler/driver/SlowPasses.h"
 
-#include "compiler/codegen/host/Parts.h"
-
 #include "llvm/Analysis/IVUsers.h"
 #include "llvm/Analysis/ScalarEvolution.h"
-#include "llvm/IR/OptBisect.h"
+#include "llvm/IR/Module.h"
 #include "llvm/Transforms/Scalar/LoopPassManager.h"
 #include "llvm/Transforms/Scalar/LoopStrengthReduce.h"
 #include "llvm/Transforms/Utils/CanonicalizeFreezeInLoops.h"
@@ -14,6 +12,8 @@ namespace {
 
 /// More terms than the address of an element has.
 constexpr unsigned kMaxExpressionSize = 48;
+/// More instructions than a kernel has, or a loop around a few of them.
+constexpr unsigned kMaxScheduledLength = 2000;
 
 struct ReduceSimpleLoops : llvm::PassInfoMixin<ReduceSimpleLoops> {
   llvm::PreservedAnalyses run(llvm::Loop &loop, llvm::LoopAnalysisManager &analyses,
@@ -27,20 +27,18 @@ struct ReduceSimpleLoops : llvm::PassInfoMixin<ReduceSimpleLoops> {
   }
 };
 
-struct Gate : llvm::OptPassGate {
-  bool isEnabled() const override { return true; }
-  bool shouldRunPass(llvm::StringRef pass, llvm::StringRef unit) const override {
-    if (pass == "post-RA-sched")
-      return !(unit.consume_front("function (") && unit.starts_with(kPartName));
-    return pass != "Loop Strength Reduction";
-  }
-};
-
 } // namespace
 
-void skipSlowPasses(llvm::LLVMContext &context) {
-  static auto *gate = new Gate;
-  context.setOptPassGate(*gate);
+SlowPassGate::SlowPassGate(const llvm::Module &module) {
+  for (const llvm::Function &function : module)
+    if (function.getInstructionCount() > kMaxScheduledLength)
+      longFunctions.insert(("function (" + function.getName() + ")").str());
+}
+
+bool SlowPassGate::shouldRunPass(llvm::StringRef pass, llvm::StringRef unit) const {
+  if (pass == "post-RA-sched")
+    return !longFunctions.contains(unit);
+  return pass != "Loop Strength Reduction";
 }
 
 void addStrengthReduction(llvm::FunctionPassManager &passes) {

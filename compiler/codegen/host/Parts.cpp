@@ -128,7 +128,7 @@ private:
     for (auto [i, block] : llvm::enumerate(blocks)) {
       if (i == 0 || starts[i] - starts[first] >= (isInShortLoop[i] ? 3 : 1) * partOps) {
         first = i;
-        parts.push_back({e.function(kPartName, function.getFunctionType().getReturnType(),
+        parts.push_back({e.function("part", function.getFunctionType().getReturnType(),
                                     {e.pointerType(), e.getI32Type()}, [](ValueRange) {})});
         parts.back().function.setNoInline(true);
       }

@@ -7,9 +7,6 @@
 
 namespace mlir::graph {
 
-/// What the name of each part starts with.
-constexpr StringLiteral kPartName = "part";
-
 /// Cuts `function` into parts of about `partOps` ops, if that makes more than a few. An entry gets
 /// the block from the runtime, and any other function has it on the stack.
 void cutIntoParts(Emitter &e, LLVM::LLVMFuncOp function, size_t partOps, bool isEntry);
