@@ -3,7 +3,7 @@
     growth.py [--times 10] [CASE...]
 
 Each size of each case runs in a process of its own, on one thread and with no compile cache. Time
-is the CPU time of tracing, compiling and one call; memory is how far they raise the peak resident
+is the user time of tracing, compiling and one call; memory is how far they raise the peak resident
 size. The exit status is 1 if either grows more than twice as fast as the size.
 """
 
@@ -12,10 +12,10 @@ import functools
 import json
 import os
 import re
+import resource
 import subprocess
 import sys
 import tempfile
-import time
 import warnings
 from collections.abc import Callable
 from pathlib import Path
@@ -391,6 +391,11 @@ def status(field: str) -> int:
     return 1024 * int(found[1])
 
 
+def user_seconds() -> float:
+    """Not the kernel's: in a virtual machine, the cost of a fresh page varies many times over."""
+    return resource.getrusage(resource.RUSAGE_SELF).ru_utime
+
+
 def measure(name: str, size: int) -> tuple[float, int]:
     """Seconds and bytes, in this process."""
     global folder
@@ -401,9 +406,9 @@ def measure(name: str, size: int) -> tuple[float, int]:
         gj.jit(gj.grad(lambda x: gj.sum(gj.tanh(x @ x))))(floats(20, 20))
         work = CASES[name][1](size)
         Path("/proc/self/clear_refs").write_text("5")  # resets the peak
-        resident, start = status("VmRSS"), time.process_time()
+        resident, start = status("VmRSS"), user_seconds()
         work()
-        return time.process_time() - start, status("VmHWM") - resident
+        return user_seconds() - start, status("VmHWM") - resident
 
 
 def measure_apart(name: str, size: int, seconds: float) -> tuple[float, float]:
