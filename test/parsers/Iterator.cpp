@@ -101,7 +101,13 @@ void use(Iterator &iterator) {
       require_array(part.dtype(), part.shape(), {part.data(), static_cast<size_t>(part.bytes())});
     }
   }
-  Iterator(iterator.dataset).restore(iterator.save());
+  std::string state = iterator.save();
+  try {
+    Iterator(iterator.dataset).restore(state);
+  } catch (const Archive::Refusal &refusal) {
+    // That a cache lacks what its input has already given shows only once it is complete.
+    require(absl::StrContains(refusal.message, "complete cache"));
+  }
 }
 
 } // namespace
