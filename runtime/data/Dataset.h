@@ -108,8 +108,10 @@ public:
   const int64_t stages;
   /// Null unless elements can be had in any order.
   const Lookup lookup;
-  /// Of a shuffle: whether a `skip` has been made of it, so that a `take` is the rest of a split.
+  /// Of a shuffle: whether a `skip` has been made of it, so that a `take` is the rest of a split,
+  /// and whether a `repeat` has been made of either.
   mutable std::atomic<bool> is_split = false;
+  mutable std::atomic<bool> has_repeated_part = false;
 
 private:
   const Open opener;

@@ -18,24 +18,6 @@ namespace {
 // Memory
 //===----------------------------------------------------------------------===//
 
-/// The index at `position` of a random order of `count`. A Feistel network permutes the numbers
-/// below a power of four, and is applied until one is in range. So an order takes no memory.
-int64_t permute(uint64_t position, uint64_t count, uint64_t seed) {
-  // With fewer bits or rounds, some orders of a few elements are measurably rarer than others.
-  constexpr int least_half_bits = 3;
-  constexpr uint64_t rounds = 10;
-  int half = std::max<int>((std::bit_width(count - 1) + 1) / 2, least_half_bits);
-  uint64_t mask = (uint64_t{1} << half) - 1;
-  do {
-    uint64_t left = position >> half;
-    uint64_t right = position & mask;
-    for (uint64_t round = 0; round < rounds; ++round)
-      left = std::exchange(right, left ^ (mix(seed + round, right) & mask));
-    position = left << half | right;
-  } while (position >= count);
-  return static_cast<int64_t>(position);
-}
-
 class Indexed final : public Cursor {
 public:
   Indexed(const Pass &pass, const Dataset::Lookup &lookup, int64_t count,
@@ -334,6 +316,22 @@ DatasetRef slices(Arrays arrays) {
                      parts.push_back(array.row(index));
                    return index;
                  });
+}
+
+int64_t permute(uint64_t position, uint64_t count, uint64_t seed) {
+  // With fewer bits or rounds, some orders of a few elements are measurably rarer than others.
+  constexpr int least_half_bits = 3;
+  constexpr uint64_t rounds = 10;
+  int half = std::max<int>((std::bit_width(count - 1) + 1) / 2, least_half_bits);
+  uint64_t mask = (uint64_t{1} << half) - 1;
+  do {
+    uint64_t left = position >> half;
+    uint64_t right = position & mask;
+    for (uint64_t round = 0; round < rounds; ++round)
+      left = std::exchange(right, left ^ (mix(seed + round, right) & mask));
+    position = left << half | right;
+  } while (position >= count);
+  return static_cast<int64_t>(position);
 }
 
 CursorPtr open_permuted(const Pass &pass, const Dataset &source, uint64_t seed) {

@@ -13,7 +13,10 @@ DatasetRef range(int64_t start, int64_t step, int64_t count);
 /// The rows of arrays that have the same first size.
 DatasetRef slices(Arrays arrays);
 
-/// The elements of `source`, which has a lookup, in the order that `seed` stands for.
+/// The index at `position` of a random order of `count`. A Feistel network permutes the numbers
+/// below a power of four, and is applied until one is in range. So an order takes no memory.
+int64_t permute(uint64_t position, uint64_t count, uint64_t seed);
+/// The elements of `source`, which has a lookup, in that order.
 CursorPtr open_permuted(const Pass &pass, const Dataset &source, uint64_t seed);
 
 /// One file is open at a time.

@@ -113,7 +113,8 @@ public:
   bool pull(Item &item) override {
     if (is_permuted)
       return input->next(item);
-    while (std::ssize(buffer) < capacity && input->next(item)) {
+    // One more at first tells whether the input fits.
+    while (std::ssize(buffer) - (draws == 0 ? 1 : 0) < capacity && input->next(item)) {
       if (item.failure) {
         displace(item);
         return true;
@@ -122,17 +123,17 @@ public:
     }
     if (buffer.empty())
       return false;
-    pass.meter.note_buffer(buffer.size(), capacity);
-    // The buffer outgrows the caches, but the next draws are known.
-    for (size_t offset = 0; offset < sizeof(Item); offset += 64)
-      __builtin_prefetch(reinterpret_cast<char *>(&drawn(draws + 4)) + offset);
-    for (const Array &part : drawn(draws + 2).parts)
-      part.prefetch();
-    Item *chosen = &drawn(draws++);
-    item = std::move(*chosen);
-    if (chosen != &buffer.back())
-      *chosen = std::move(buffer.back());
-    buffer.pop_back();
+    pass.meter.note_buffer(choices(), capacity);
+    bool has_all = draws + buffer.size() <= static_cast<uint64_t>(capacity);
+    if (has_all && draws == 0)
+      arrange();
+    auto last = buffer.begin() + (choices() - 1);
+    Item &chosen = has_all ? *last : draw();
+    item = std::move(chosen);
+    if (&chosen != &*last)
+      chosen = std::move(*last);
+    buffer.erase(last);
+    ++draws;
     return true;
   }
 
@@ -143,8 +144,29 @@ public:
   }
 
 private:
+  int64_t choices() const { return std::min<int64_t>(std::ssize(buffer), capacity); }
+
   Item &drawn(uint64_t draw) {
-    return buffer[static_cast<unsigned __int128>(mix(seed, draw)) * buffer.size() >> 64];
+    return buffer[static_cast<unsigned __int128>(mix(seed, draw)) * choices() >> 64];
+  }
+
+  Item &draw() {
+    // The buffer outgrows the caches, but the next draws are known.
+    for (size_t offset = 0; offset < sizeof(Item); offset += 64)
+      __builtin_prefetch(reinterpret_cast<char *>(&drawn(draws + 4)) + offset);
+    for (const Array &part : drawn(draws + 2).parts)
+      part.prefetch();
+    return drawn(draws);
+  }
+
+  /// Puts a whole input, last first, in the order that it would have with a lookup. So features and
+  /// labels that are shuffled with one seed stay in step, whatever their sources.
+  void arrange() {
+    std::vector<Item> arranged;
+    arranged.reserve(buffer.size());
+    for (size_t position = buffer.size(); position-- > 0;)
+      arranged.push_back(std::move(buffer[permute(position, buffer.size(), seed)]));
+    buffer = std::move(arranged);
   }
 
   const ElementType &type;

@@ -102,10 +102,20 @@ def test_the_first_epoch_is_a_plain_pass() -> None:
     assert len({tuple(epoch) for epoch in listed(shuffled.batch(100).repeat(3).repeat(3))}) == 9
 
 
+@pytest.mark.parametrize("size", [1, 7, 19, 20, 21, 2**63 - 1])
+def test_shuffles_of_one_seed_agree_whatever_their_sources(size) -> None:
+    rows = data.range(20)
+    sources = rows, rows.map(lambda x: x), rows.filter(lambda x: x >= 0)
+    first, *others = (listed(source.shuffle(size, seed=3).repeat(2)) for source in sources)
+    assert others == [first, first]
+    assert sorted(first[:20]) == sorted(first[20:]) == list(range(20))
+    assert (first[:20] == first[20:]) == (size == 1)
+
+
 def test_a_split_that_leaks_warns() -> None:
     shuffled = data.range(10).shuffle(seed=0)
     with warnings.catch_warnings(action="error"):
-        shuffled.take(8).repeat()
+        data.range(10).shuffle(seed=0).take(8).repeat()
         parts = shuffled.take(8), shuffled.skip(8)
         shuffled.shard(2, 0).repeat()
         data.range(10).skip(8).shuffle().repeat()
@@ -115,6 +125,10 @@ def test_a_split_that_leaks_warns() -> None:
         with pytest.warns(UserWarning, match="repeat shuffles anew") as caught:
             part.batch(2).repeat(3)
         assert caught[0].filename == __file__
+    other = data.range(10).shuffle(seed=0)
+    other.take(8).repeat()
+    with pytest.warns(UserWarning, match="repeat shuffles anew"):
+        other.skip(8)
     with pytest.warns(UserWarning, match="overlap"):
         data.range(10).shuffle().shard(2, 0)
     with warnings.catch_warnings(action="error"), pytest.raises(UserWarning):

@@ -1,7 +1,5 @@
 #include "compiler/frontend/data/Splits.h"
 
-#include <algorithm>
-
 namespace graphjit::detail {
 namespace {
 
@@ -26,13 +24,18 @@ std::vector<const Dataset *> uncached(const Dataset &dataset, std::string_view s
   return found;
 }
 
+constexpr const char *kRepeatedPart =
+    "repeat shuffles anew before a skip or a take, so each epoch has other elements and a split "
+    "made this way leaks; split before the shuffle, or cache() the part before repeat";
+
 } // namespace
 
 const char *leakOfSkip(const Dataset &input) {
+  bool leaks = false;
   for (const Dataset *shuffle : uncached(input, "shuffle"))
-    shuffle->is_split = true;
+    leaks |= !shuffle->is_split.exchange(true) && shuffle->has_repeated_part;
   if (!input.facts.is_reordered)
-    return nullptr;
+    return leaks ? kRepeatedPart : nullptr;
   return "skip follows a shuffle with no seed, so each pass skips other elements and a split made "
          "this way leaks; split before the shuffle, or give a seed and cache() each part";
 }
@@ -45,14 +48,16 @@ const char *leakOfShard(const Dataset &input) {
 }
 
 const char *leakOfRepeat(const Dataset &input) {
-  for (std::string_view stage : {"skip", "take"})
-    for (const Dataset *part : uncached(input, stage))
-      if (std::ranges::any_of(uncached(*part, "shuffle"),
-                              [](const Dataset *shuffle) { return shuffle->is_split.load(); }))
-        return "repeat shuffles anew before a skip or a take, so each epoch has other elements and "
-               "a split made this way leaks; split before the shuffle, or cache() the part before "
-               "repeat";
-  return nullptr;
+  bool leaks = false;
+  for (std::string_view stage : {"skip", "take"}) {
+    for (const Dataset *part : uncached(input, stage)) {
+      for (const Dataset *shuffle : uncached(*part, "shuffle")) {
+        shuffle->has_repeated_part = true;
+        leaks |= shuffle->is_split;
+      }
+    }
+  }
+  return leaks ? kRepeatedPart : nullptr;
 }
 
 } // namespace graphjit::detail

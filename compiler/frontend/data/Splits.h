@@ -6,9 +6,9 @@
 
 namespace graphjit::detail {
 
-// Each gives the warning for that stage after `input`, or null.
+// Each gives the warning for that stage after `input`, or null. A `skip` and a `repeat` leave
+// a note on the shuffles before them, since either may come second.
 
-/// Also notes that the shuffles before it are split.
 const char *leakOfSkip(const runtime::Dataset &input);
 const char *leakOfShard(const runtime::Dataset &input);
 const char *leakOfRepeat(const runtime::Dataset &input);
