@@ -2,6 +2,7 @@
 
 import io
 import json
+import math
 import zipfile
 from pathlib import Path
 
@@ -169,6 +170,16 @@ def from_text(tmp_path):
         return gj.import_graphdef(tmp_path / "graph.pbtxt", **({"fetches": "y"} | options))
 
     return load_text
+
+
+@pytest.mark.parametrize(
+    ("dtype", "end", "rtol"), [("DT_FLOAT", 9, 2e-7), ("DT_DOUBLE", 26, 2e-13)]
+)
+def test_erfc_keeps_the_digits_of_its_tail(from_text, dtype, end, rtol):
+    graph = from_text(placeholder("x", -1, dtype=dtype) + node("y", "Erfc", "x"))
+    x = np.append(np.arange(-6, end, 1 / 64), [np.inf, -np.inf, np.nan])
+    (y,) = graph(x.astype(graph.input_specs[0].dtype))
+    np.testing.assert_allclose(y.numpy(), list(map(math.erfc, x)), rtol)
 
 
 @pytest.mark.parametrize(

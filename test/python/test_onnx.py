@@ -200,6 +200,22 @@ def test_a_size_that_turns_out_to_be_one_is_broadcast():
         graph(floats(2, 3), floats(4, 3))
 
 
+def test_a_slice_of_one_row_is_broadcast():
+    text = """g (float[t] x) => (y) <int64[1] one = {1}> {
+      length = Shape(x)  before = Sub(length, one)  last = Slice(x, before, length)
+      y = Sub(x, last) }"""
+    assert_as_reference(model_of(text), [floats(3)], [floats(1)], [floats(0)])
+
+
+def test_a_cap_on_scores_brings_no_hidden_key_back():
+    text = """g (float[1, 1, 2, 1] q, float[1, 1, 2, 1] v, float[2, 2] mask) => (y, z) {
+      y = Attention<is_causal = 1, softcap = 2.0>(q, q, v)
+      z = Attention<softcap = 2.0>(q, q, v, mask) }"""
+    values, mask = np.float32([0, 100]).reshape(1, 1, 2, 1), np.float32([[0, -1e4], [0, 0]])
+    results = imported(model_of(text, opset=23))(0 * values, values, mask)
+    assert_close(results, [values / 2] * 2)
+
+
 def test_expand_stretches_either_side():
     model = model_of("g (float[a, b] x, int64[3] shape) => (y) { y = Expand(x, shape) }")
     graph = assert_as_reference(model, (floats(3, 1), np.array([2, 1, 6])))
@@ -298,6 +314,14 @@ def test_trainable_initializers():
     assert_close([gj.grad(lambda _: gj.sum(graph(x)[0]))(shift)], [np.full(20, 64)])
     with pytest.raises(ValueError, match='"k3" cannot be trained'):
         imported(model, trainable=["k3"])
+
+
+def test_a_statistic_behind_an_identity_is_not_trained():
+    text = """g (float[n, 1] x) => (y) {
+      shared = Identity(variance)  y = BatchNormalization(x, scale, shift, mean, shared) }"""
+    weights = dict.fromkeys(["scale", "shift", "mean", "variance"], np.float32([1]))
+    graph = imported(model_of(text, **weights), trainable=True)
+    assert [variable.name for variable in graph.variables()] == ["scale", "shift"]
 
 
 def test_the_example_fits_a_new_head_and_compiles_it(tmp_path):

@@ -138,8 +138,8 @@ std::vector<Spec> inputSpecs(const GraphProto &graph, const std::map<std::string
   return specs;
 }
 
-/// Removes from `names` those that `graph` uses as statistics, bounds or other settings.
-void dropSettings(const GraphProto &graph, std::set<Name> &names) {
+/// Adds the values that `graph` uses as statistics, bounds or other settings.
+void findSettings(const GraphProto &graph, std::set<Name> &settings) {
   static const std::map<Name, size_t> kFirstSetting{{"BatchNormalization", 3},
                                                     {"Clip", 1},
                                                     {"DequantizeLinear", 1},
@@ -150,13 +150,16 @@ void dropSettings(const GraphProto &graph, std::set<Name> &names) {
                                                     {"Range", 0},
                                                     {"Resize", 1},
                                                     {"RotaryEmbedding", 1}};
-  for (const NodeProto &node : graph.nodes) {
+  for (const NodeProto &node : llvm::reverse(graph.nodes)) {
     if (auto first = kFirstSetting.find(node.op); first != kFirstSetting.end())
       for (size_t i = first->second; i < node.inputs.size(); ++i)
-        names.erase(node.inputs[i]);
+        settings.insert(node.inputs[i]);
+    bool passesOn = node.op == "Identity" || node.op == "Cast";
+    if (passesOn && !node.outputs.empty() && settings.contains(node.outputs.front()))
+      settings.insert(node.inputs.begin(), node.inputs.end());
     for (const AttributeProto &attribute : node.attributes)
       for (const GraphProto &inner : attribute.graphs)
-        dropSettings(inner, names);
+        findSettings(inner, settings);
   }
 }
 
@@ -167,7 +170,9 @@ std::set<Name> trainableNames(const GraphProto &graph, const OnnxOptions &option
     if (is_floating(*dtypeOf(tensor.dataType)) && (listed || !tensor.dims.empty()))
       floats.insert(tensor.name);
   if (!listed) {
-    dropSettings(graph, floats);
+    std::set<Name> settings;
+    findSettings(graph, settings);
+    std::erase_if(floats, [&](const Name &name) { return settings.contains(name); });
     return std::get<bool>(options.trainable) ? floats : std::set<Name>();
   }
   for (const std::string &name : *listed)

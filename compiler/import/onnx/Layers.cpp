@@ -154,8 +154,13 @@ Tensors attention(const Node &n) {
   Tensors stages{prim::dot(astype(query, dtype), forEachQueryHead(key), {3}, {3}, {0, 1}, {0, 1}) *
                  scale};
   stages.push_back(masked(n, stages.back()));
-  double cap = n.real("softcap", 0);
-  stages.push_back(cap > 0 ? tanh(stages.back() / cap) * cap : stages.back());
+  stages.push_back(stages.back());
+  if (double cap = n.real("softcap", 0); cap > 0) {
+    // Up to onnx 1.21 the standard caps the mask too, which would bring hidden keys back.
+    constexpr double kHiding = -1e3;
+    Tensor &scores = stages.back();
+    scores = where(masked(n, zeros_like(scores)) <= kHiding, scores, tanh(scores / cap) * cap);
+  }
   stages.push_back(nn::softmax(stages.back()));
   int64_t shown = n.integer("qk_matmul_output_mode", 0);
   if (shown < 0 || shown >= std::ssize(stages))

@@ -177,6 +177,9 @@ Tensor sliceAlong(const Tensor &x, int64_t axis, const Size &start, const Size &
   Size first = clamped(start, size, 0, size + before);
   Size end = clamped(stop, size, before, size + before);
   Size length = step.is(1) ? end - first : -((first - end) / step);
+  // In this form, broadcasting can tell that `x[i:i + 1]` likely has one row.
+  if (!length.is_static() && step.is(1) && prim::knownDifference(stop, start) == 1)
+    length = Size::dynamic(astype(Tensor(end) > Tensor(first), int64)).at_most(1);
   if (!isNonNegative(length))
     length = length.at_least(0);
   if (!step.is_static())

@@ -10,6 +10,8 @@
 #include "compiler/import/tensorflow/Lists.h"
 #include "compiler/import/tensorflow/Rules.h"
 
+#include <numbers>
+
 namespace graphjit::importing::tensorflow {
 
 using detail::fail;
@@ -55,8 +57,19 @@ Tensor shiftCount(In count) { return clip(count, 0, 8 * itemsize(count.dtype()) 
 Tensor shiftLeft(In x, In y) { return x << shiftCount(y); }
 Tensor shiftRight(In x, In y) { return x >> shiftCount(y); }
 
-/// In doubles, the tail keeps the digits of a float until it is below 1e-9.
-Tensor erfc(const Op &op) { return astype(1 - erf(astype(op[0], float64)), op[0].dtype()); }
+/// In doubles. Where `1 - erf` would lose digits of the result, it is Laplace's continued fraction.
+Tensor erfc(const Op &op) {
+  bool isDouble = op[0].dtype() == float64;
+  double tailStart = isDouble ? 2 : 4;
+  constexpr double kUnderflow = 30;
+  Tensor x = astype(op[0], float64);
+  Tensor t = where(x > tailStart, minimum(x, kUnderflow), kUnderflow);
+  Tensor fraction = t;
+  for (int term = isDouble ? 50 : 8; term > 0; --term)
+    fraction = t + 0.5 * term / fraction;
+  Tensor tail = exp(-t * t) * std::numbers::inv_sqrtpi / fraction;
+  return astype(where(x > tailStart, tail, 1 - erf(x)), op[0].dtype());
+}
 
 constexpr double kSeluScale = 1.0507009873554805;
 constexpr double kSeluScaleAlpha = 1.7580993408473768;
