@@ -3,8 +3,8 @@ include "passes/Base.td"
 def StripPass : Graph_Pass<"strip"> {
   let summary = "Removes the markers that steer transforms";
   let description = [{
-    Erases `name`, `stop_gradient` and `barrier`, and inlines `remat` and the primal region of
-    `custom_vjp`. Barriers should stay until the last `--graph-simplify` has run.
+    Erases `name`, `stop_gradient` and `barrier`, and inlines `remat`, `fusion` and the primal
+    region of `custom_vjp`. Barriers should stay until the last `--graph-simplify` has run.
 
     ```mlir
     %h = graph.name "hidden" %x : tensor<f32>

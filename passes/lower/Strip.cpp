@@ -1,4 +1,5 @@
 #include "dialect/Devices.h"
+#include "dialect/KernelOps.h"
 #include "dialect/Regions.h"
 #include "passes/lower/Passes.h"
 
@@ -18,7 +19,7 @@ struct Strip : impl::StripPassBase<Strip> {
       if (isa<NameOp, StopGradientOp>(op) || (isa<BarrierOp>(op) && !keepBarriers)) {
         op->replaceAllUsesWith(op->getOperands());
         op->erase();
-      } else if (isa<RematOp, CustomVjpOp>(op)) {
+      } else if (isa<RematOp, CustomVjpOp, FusionOp>(op)) {
         replaceWithRegion(op, op->getRegion(0), op->getOperands());
       }
     });

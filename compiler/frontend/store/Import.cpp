@@ -9,7 +9,9 @@
 #include "compiler/frontend/store/Tensors.h"
 #include "dialect/Boundary.h"
 #include "dialect/Devices.h"
+#include "dialect/KernelOps.h"
 #include "dialect/Program.h"
+#include "dialect/Regions.h"
 
 #include "mlir/Bytecode/BytecodeReader.h"
 
@@ -64,7 +66,8 @@ Tensor copyOf(mlir::DenseElementsAttr elements) {
   return x;
 }
 
-/// Raises unless `op` is a program that refers to nothing outside its module.
+/// Raises unless `op` is a program that refers to nothing outside its module. Fusions are undone,
+/// since compiling makes its own.
 FuncOp checkedFunction(mlir::Operation &op) {
   auto function = llvm::dyn_cast<FuncOp>(op);
   if (!function)
@@ -72,16 +75,23 @@ FuncOp checkedFunction(mlir::Operation &op) {
                              op.getName().getStringRef()));
   if (auto failure = failureOf(op.getContext(), [&] { return ir::verifyProgram(function); }))
     throw ValueError(failure->line + ": " + failure->message);
+  function.walk([](ir::FusionOp fusion) {
+    ir::replaceWithRegion(fusion, fusion.getBody(), fusion.getInputs());
+  });
   mlir::Operation *refused = nullptr;
   function.walk([&](mlir::Operation *inner) {
-    if (llvm::isa<ir::CallbackOp, ir::InvokeOp>(inner) || inner->hasAttr("slots"))
+    if (inner->hasTrait<ir::Internal>() || llvm::isa<ir::CallbackOp>(inner) ||
+        inner->hasAttr("slots"))
       refused = inner;
   });
-  if (refused)
+  if (!refused)
+    return function;
+  llvm::StringRef name = refused->getName().getStringRef();
+  if (refused->hasTrait<ir::Internal>())
     throw ValueError(
-        formatv("the {0} refers to a callback or a variable that the module does not hold",
-                refused->getName().getStringRef()));
-  return function;
+        formatv("the {0} is internal to the compiler; give the graph as it was traced", name));
+  throw ValueError(
+      formatv("the {0} refers to a callback or a variable that the module does not hold", name));
 }
 
 /// A context of its own takes the large constants away with it.
