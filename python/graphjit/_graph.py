@@ -97,6 +97,14 @@ class Graph:
             for leaf in tree.match(as_leaf(value) if tree.leaves else value, problem).leaves
         ]
 
+    def __deepcopy__(self, memo: dict[int, object]) -> "Graph":
+        if self.variables():
+            message = (
+                "a graph with variables cannot be copied; `save` and `load` it, or `freeze` it"
+            )
+            raise _errors.located(_errors.TypeError, "deepcopy", message)
+        return self
+
     def _bound_to(self, instance: object) -> "Graph":
         bound = copy.copy(self)
         bound._self = (instance,)

@@ -1,5 +1,7 @@
 """Shared libraries that are compiled ahead of time, and run with no compiler."""
 
+import operator
+import re
 from collections.abc import Mapping
 from typing import Any
 
@@ -55,6 +57,14 @@ def _handle_of(value: Any) -> Any:
     return value._handle if isinstance(value, Iterator) else value
 
 
+def _check_keys(paths: list[str], names: list[str]) -> None:
+    """Raises unless the keys on the path to each leaf are in the name of its input."""
+    for path, name in zip(paths, names, strict=False):
+        if any(f".{key}." not in f".{name}." for key in re.findall(r"\['(.*?)'\]", path)):
+            message = f"`{path}` is in the place of `{name}`; the order of the inputs is {names}"
+            raise _errors.located(_errors.TypeError, "call", message)
+
+
 class Library:
     """One instance of a compiled library, which any thread may use. Loading it runs its code."""
 
@@ -66,8 +76,15 @@ class Library:
         return self._library.entries()
 
     def call(self, entry: str, *inputs: Any) -> tuple[Tensor, ...]:
-        """Takes the tensors of the traced arguments, nested or not, and gives the results flat."""
-        leaves, _ = flatten(list(map(_handle_of, inputs)), Role.VALUE)
+        """Takes the tensors of the traced arguments in order, nested or not.
+
+        The results are flat.
+        """
+        leaves, structure = flatten(list(map(_handle_of, inputs)), Role.VALUE)
+        if not all(map(operator.is_, leaves, inputs)):
+            for signature in self.entries():
+                if signature.name == entry:
+                    _check_keys(structure.names("inputs"), signature.input_names)
         return tuple(self._library.call(entry, leaves))
 
     def variables(self) -> list[str]:

@@ -379,3 +379,12 @@ def test_feeds_may_name_inputs_and_concern_only_the_entry() -> None:
     assert "graph.mul" not in run(BUILD / "bin/graph-opt", *model)
     run(BUILD / "bin/graph-compile", *model, "-o", "libgap.so")
     assert [entry.name for entry in gj.Library("libgap.so").entries()] == ["f"]
+
+
+def test_the_keys_of_a_nested_argument_must_be_in_the_traced_order() -> None:
+    a, b = np.float32([5]), np.float32([3])
+    gj.compile_library("libgap.so", gj.jit(lambda s: s["a"] - s["b"]).trace({"a": a, "b": b}))
+    library = gj.Library("libgap.so")
+    assert library.call("main", {"a": a, "b": b})[0].tolist() == [2]
+    with pytest.raises(gj.TypeError, match=r"in the place of `s\.a`"):
+        library.call("main", {"b": b, "a": a})

@@ -78,3 +78,11 @@ def test_a_frozen_copy_can_be_unfrozen(duplicate):
 def test_a_shallow_copy_shares_everything():
     layer = gj.nn.Linear(2, 2, gj.random.Generator())
     assert copy.copy(layer).weight is layer.weight
+
+
+def test_a_graph_is_copied_only_if_it_has_no_variables():
+    weight = gj.Variable(2.0)
+    graph = gj.jit(lambda x: x * weight).trace(1.0)
+    assert copy.deepcopy([graph.freeze()])[0](3.0) == 6
+    with pytest.raises(gj.TypeError, match="`save` and `load`"):
+        copy.deepcopy(graph)
