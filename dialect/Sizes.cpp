@@ -40,9 +40,10 @@ namespace {
 
 using Sources = SmallVector<Extent, 2>;
 
-/// False while the body is being built or extended, when nothing is known of what it yields.
+/// False while the body is being built or extended, when nothing is known of what it yields. The
+/// loop that is being extended has then no body at all, and may still be used.
 bool isComplete(LoopOp loop) {
-  return !loop.getBlock().empty() && isa<YieldOp>(loop.getYield()) &&
+  return !loop->getRegion(0).empty() && !loop.getBlock().empty() && isa<YieldOp>(loop.getYield()) &&
          loop.getYield()->getNumOperands() == loop->getNumResults() + (loop.getCounter() ? 0 : 1);
 }
 
@@ -263,6 +264,8 @@ Size SizeAnalysis::compute(Builder &builder, Extent origin, function_ref<Size(Ex
   Size control = LoopSpec::of(loop).control;
   if (axis == 0)
     return loop.getCounter() ? builder.maxSizes(control, builder.size(0)) : Size();
+  if (!isComplete(loop))
+    return {};
   size_t stack = cast<OpResult>(origin.value).getResultNumber() - loop.getNumCarries();
   Extent row = originOf(loop.getYieldedRows()[stack], axis - 1);
   if (row.isDefinedIn(loop))
@@ -295,6 +298,23 @@ Size Builder::sizeOf(Value tensor, int64_t axis) {
   SizeAnalysis analysis;
   size_t formulas = 8;
   return valueOf(buildSize(*this, analysis, extent, formulas));
+}
+
+SmallVector<Value> stacksWithSizes(Builder &builder, LoopOp loop) {
+  SmallVector<Value> stacks(loop.getStacks());
+  for (auto [stack, row] : llvm::zip_equal(stacks, loop.getYieldedRows())) {
+    if (typeOf(row).hasStaticShape() || typeOf(stack).getDimSize(0) > 0)
+      continue;
+    SizeAnalysis analysis(/*steps=*/1024);
+    Sizes shape{builder.sizeOf(stack, 0)};
+    for (int64_t axis = 0; axis < rankOf(row); ++axis) {
+      Extent size = analysis.originOf(row, axis);
+      shape.push_back(size.isDefinedIn(loop) ? builder.sizeOf(stack, axis + 1)
+                                             : size.build(builder));
+    }
+    stack = builder.castTo(builder.reshape(stack, shape), typeOf(stack));
+  }
+  return stacks;
 }
 
 void resolveDims(Operation *root) {

@@ -56,6 +56,9 @@ private:
   size_t steps;
 };
 
+/// The stacks of `loop`, which after no trips keep those sizes of a row that come from outside it.
+SmallVector<Value> stacksWithSizes(Builder &builder, LoopOp loop);
+
 /// Replaces each `graph.dim` under `root` by what its size is made from, in linear time.
 void resolveDims(Operation *root);
 

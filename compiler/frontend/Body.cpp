@@ -47,13 +47,8 @@ void Body::yield(ValueRange values) {
 }
 
 /// A copy of `value` outside the body, or null.
-Value Body::hoist(Value value, ValueRange sequences) {
+Value Body::hoist(Value value, OuterSize sizeOfArgument) {
   mlir::IRMapping outer;
-  auto sequenceOf = [&](Value row) -> Value {
-    auto rows = block().getArguments().take_back(sequences.size());
-    auto *found = llvm::find(rows, row);
-    return found == rows.end() ? Value() : sequences[found - rows.begin()];
-  };
   auto isPending = [&](Value inner) {
     return ir::isDefinedIn(inner, scaffold) && !outer.contains(inner);
   };
@@ -65,9 +60,12 @@ Value Body::hoist(Value value, ValueRange sequences) {
     ir::Builder &builder = trace.builder();
     auto dim = llvm::dyn_cast<ir::DimOp>(op);
     auto needed = llvm::find_if(op->getOperands(), isPending);
-    if (Value sequence = dim ? sequenceOf(dim.getInput()) : Value()) {
-      auto axis = static_cast<int64_t>(dim.getAxis()) + 1;
-      outer.map(stack.pop_back_val(), builder.valueOf(builder.sizeOf(sequence, axis)));
+    auto argument = dim ? llvm::dyn_cast<mlir::BlockArgument>(dim.getInput()) : nullptr;
+    if (argument && argument.getOwner() == &block()) {
+      ir::Size size = sizeOfArgument(argument, dim.getAxisAttr().getInt());
+      if (!size)
+        return {};
+      outer.map(stack.pop_back_val(), builder.valueOf(size));
     } else if (needed != op->operand_end()) {
       stack.push_back(*needed);
     } else {
@@ -78,14 +76,14 @@ Value Body::hoist(Value value, ValueRange sequences) {
   return outer.lookupOrDefault(value);
 }
 
-std::optional<Shape> Body::outerShapeOf(const Tensor &x, ValueRange sequences) {
+std::optional<Shape> Body::outerShapeOf(const Tensor &x, OuterSize sizeOfArgument) {
   enter();
   ir::Sizes sizes = trace.builder().shapeOf(trace.valueOf(x));
   leave();
   Shape shape;
   for (ir::Size size : sizes) {
     if (auto value = llvm::dyn_cast<Value>(size))
-      size = hoist(value, sequences);
+      size = hoist(value, sizeOfArgument);
     if (!size)
       return std::nullopt;
     shape.push_back(trace.size(size));

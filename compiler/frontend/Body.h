@@ -25,9 +25,11 @@ public:
   /// Ends the body with `values`, and leaves it.
   void yield(ValueRange values);
 
+  /// Builds the size that an axis of an argument has when the body first runs, or gives null.
+  using OuterSize = function_ref<ir::Size(mlir::BlockArgument, int64_t axis)>;
   /// The shape of `x` in values from outside, if it does not depend on what happens inside. The
-  /// body must have been left; `sequences` are those whose rows are its last arguments.
-  std::optional<Shape> outerShapeOf(const Tensor &x, ValueRange sequences = {});
+  /// body must have been left.
+  std::optional<Shape> outerShapeOf(const Tensor &x, OuterSize sizeOfArgument = nullptr);
 
   // Each of these takes the ops of a body that has yielded.
 
@@ -44,6 +46,11 @@ public:
   bool isWithin(Kind kind) const {
     return this->kind == kind || (parent && parent->isWithin(kind));
   }
+  /// Whether this thread is tracing the lanes of a `vmap`.
+  static bool isUnderVmap() {
+    const Trace *trace = Trace::current();
+    return trace && trace->body() && trace->body()->isWithin(Kind::Lanes);
+  }
 
   const Kind kind;
   Body *const parent;
@@ -55,7 +62,7 @@ public:
 
 private:
   mlir::Block &block() const { return scaffold->getRegion(0).front(); }
-  Value hoist(Value value, ValueRange sequences);
+  Value hoist(Value value, OuterSize sizeOfArgument);
 
   Trace &trace;
   mlir::Operation *scaffold;

@@ -19,7 +19,9 @@ SmallVector<Tensor> shownIn(const std::string &format, ArrayRef<Tensor> values) 
       format.find('\0') == std::string::npos ? runtime::count_placeholders(format.c_str()) : -1;
   if (count < 0)
     throw ValueError("the format \"" + format +
-                     "\" is malformed; write {} or {:spec} for a value, and {{ and }} for braces");
+                     "\" is malformed or not supported; write {} for a value, with no more than an "
+                     "alignment, a sign, a width, a precision and a type as in {:>+8.3f}, and {{ "
+                     "and }} for braces");
   if (count != std::ssize(values))
     throw ValueError(formatv("the format \"{0}\" takes {1} values, but there are {2}", format,
                              count, values.size()));

@@ -17,7 +17,7 @@ void update(const Variable &variable, function_ref<Tensor()> compute) {
   VariableState *state = &VariableState::of(variable);
   auto conformed = [&] { return conformTo(compute(), state->type, state->describe()); };
   if (Trace *trace = Trace::current()) {
-    if (trace->body() && trace->body()->isWithin(Body::Kind::Lanes))
+    if (Body::isUnderVmap())
       throw TypeError(state->describe() + " is assigned under vmap, where every lane would write "
                                           "it; return the values, and assign outside");
     Value value = trace->valueOf(conformed());

@@ -1,5 +1,6 @@
 // Batching copies a function op by op, as `Lanes.h` has decided.
 
+#include "dialect/Sizes.h"
 #include "passes/transforms/BatchRules.h"
 #include "passes/transforms/Transforms.h"
 
@@ -189,7 +190,7 @@ private:
         b.clone(*op, mapping);
       return Trip{.rows = llvm::map_to_vector(outputs, [&](Value v) { return mapping.lookup(v); })};
     });
-    set(outputs, map.getStacks());
+    set(outputs, stacksWithSizes(b, map));
   }
 
   Builder &b;

@@ -6,6 +6,7 @@
 #include "compiler/frontend/Conform.h"
 #include "compiler/frontend/Primitives.h"
 #include "compiler/frontend/Runnable.h"
+#include "dialect/Sizes.h"
 
 namespace graphjit::detail::flat {
 
@@ -19,7 +20,7 @@ public:
         adoptions(llvm::count_if(init.leaves, std::mem_fn(&Tensor::is_weak))) {}
 
   /// Takes account of what `body`, which has been left, gives. Returns whether a type has changed.
-  bool widen(const Tree &next, Body &body, ValueRange sequences) {
+  bool widen(const Tree &next, Body &body, Body::OuterSize firstSize) {
     checkLeaves(next);
     checkSameStructure(init, next, "the carry changes its structure");
     std::vector<Type> before = types;
@@ -35,7 +36,7 @@ public:
                                 leafName(init, i), type.str(), given.str()));
       type = *joined;
       if (adopts && first.isWeakScalar())
-        shapes[i] = shapeBefore(body, leaf, sequences, i);
+        shapes[i] = shapeBefore(body, leaf, firstSize, i);
     }
     --adoptions;
     return types != before;
@@ -48,11 +49,19 @@ public:
     return tree;
   }
 
+  /// A size of a carry as the loop starts.
+  std::optional<Size> sizeAtStart(size_t i, int64_t axis) const {
+    const Tensor &first = init.leaves[i];
+    if (!first.is_weak())
+      return first.size(axis);
+    return axis < std::ssize(shapes[i]) ? std::optional(shapes[i][axis]) : std::nullopt;
+  }
+
   std::vector<Type> types;
 
 private:
-  Shape shapeBefore(Body &body, const Tensor &leaf, ValueRange sequences, size_t i) const {
-    std::optional<Shape> shape = body.outerShapeOf(leaf, sequences);
+  Shape shapeBefore(Body &body, const Tensor &leaf, Body::OuterSize firstSize, size_t i) const {
+    std::optional<Shape> shape = body.outerShapeOf(leaf, firstSize);
     if (!shape)
       throw TypeError(formatv("the carry {0} starts as a number, but its shape as {1} is not known "
                               "before the loop; start it as a tensor",
@@ -75,7 +84,7 @@ struct Loop {
 };
 
 /// Builds the op for a body that yields the predicate of a `while`, `spec.inits` and any rows.
-ValueRange buildLoop(Trace &trace, const ir::LoopSpec &spec, Body &body) {
+SmallVector<Value> buildLoop(Trace &trace, const ir::LoopSpec &spec, Body &body) {
   ir::Builder &builder = trace.builder();
   bool isWhile = spec.kind == ir::LoopSpec::Kind::While;
   ir::LoopOp op = builder.loop(spec, [&](const ir::Trip &) {
@@ -85,7 +94,9 @@ ValueRange buildLoop(Trace &trace, const ir::LoopSpec &spec, Body &body) {
                     SmallVector<Value>(values.take_front(spec.inits.size())),
                     SmallVector<Value>(values.drop_front(spec.inits.size()))};
   });
-  return op->getResults();
+  SmallVector<Value> results(op.getCarryResults());
+  results.append(ir::stacksWithSizes(builder, op));
+  return results;
 }
 
 /// Returns the last carries and then the stacks. `rows` receives the structure of the latter.
@@ -113,7 +124,14 @@ std::vector<Tensor> traceLoop(Trace &trace, const Loop &loop, const Tree &init, 
 
     Scanned trip = loop.step(counter, carry, inputs);
     body.leave();
-    if (carries.widen(trip.first, body, spec.sequences))
+    auto firstSize = [&](mlir::BlockArgument argument, int64_t axis) -> ir::Size {
+      size_t place = argument.getArgNumber() - (counter.has_value() ? 1 : 0);
+      if (place >= init.leaves.size())
+        return trace.builder().sizeOf(spec.sequences[place - init.leaves.size()], axis + 1);
+      std::optional<Size> size = carries.sizeAtStart(place, axis);
+      return size ? trace.sizeOf(*size) : ir::Size();
+    };
+    if (carries.widen(trip.first, body, firstSize))
       continue;
 
     body.enter();
@@ -137,8 +155,8 @@ std::vector<Tensor> traceLoop(Trace &trace, const Loop &loop, const Tree &init, 
       leaf = trace.tensor(spec.inits.emplace_back(trace.operand(leaf)), type.weak);
     if (loop.holds)
       spec.control = trace.valueOf(truthOf(loop.holds(start)));
-    return trace.tensors(buildLoop(trace, spec, body).drop_front(carriesCounter ? 1 : 0),
-                         carries.types);
+    SmallVector<Value> results = buildLoop(trace, spec, body);
+    return trace.tensors(ArrayRef(results).drop_front(carriesCounter ? 1 : 0), carries.types);
   }
 }
 

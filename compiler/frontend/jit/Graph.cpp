@@ -59,9 +59,9 @@ flat::Tree detail::call_graph(const Graph &graph, const flat::Tree &arguments, L
     leaf = type.weak ? conformTo(leaf, type, what) : matcher.match(leaf, specs[i], what);
   }
   if (Trace *trace = Trace::current()) {
-    if (trace->body() && trace->body()->isWithin(Body::Kind::Lanes) &&
-        llvm::any_of(graph.variables(),
-                     [](auto &v) { return VariableState::of(v).isRandomState.load(); }))
+    if (Body::isUnderVmap() && llvm::any_of(graph.variables(), [](auto &v) {
+          return VariableState::of(v).isRandomState.load();
+        }))
       throw TypeError("it draws random numbers, and was traced for one lane; call it in a loop, or "
                       "apply vmap to the function before it is traced");
     std::shared_ptr<void> pin = requestDevice(state.signature.options.device, /*isLenient=*/true);

@@ -1,5 +1,6 @@
 // Each draw takes a key from the state, and element `i` of it is the hash of `i` under that key.
 
+#include "compiler/frontend/Body.h"
 #include "compiler/frontend/ops/Fail.h"
 #include "compiler/frontend/ops/Promotion.h"
 #include "compiler/frontend/ops/Shapes.h"
@@ -19,6 +20,9 @@ Variable makeState(const Tensor &seed, Location where) {
   OpScope scope("Generator", where);
   if (seed.ndim() != 0 || !is_integer(seed.dtype()))
     fail<TypeError>("the seed must be an integer scalar, not ", prim::describe(seed));
+  if (Body::isUnderVmap())
+    fail<TypeError>("a generator cannot be made under vmap; make one outside, from which each lane "
+                    "draws numbers of its own");
   return Variable(stack({prim::strong(seed).astype(uint64), 0}),
                   {.name = "random_state", .trainable = false});
 }

@@ -1,12 +1,14 @@
 // Ops that steer a transform. Outside a trace there is none to steer.
 
 #include <graphjit/graph.h>
+#include <graphjit/ops.h>
 #include <graphjit/transforms.h>
 
 #include "compiler/frontend/Body.h"
 #include "compiler/frontend/Conform.h"
 #include "compiler/frontend/Primitives.h"
 #include "llvm/ADT/ScopeExit.h"
+#include "llvm/Support/SaveAndRestore.h"
 
 namespace graphjit {
 
@@ -39,6 +41,25 @@ flat::Tree addArguments(Body &body, flat::Tree tree) {
 
 /// The lines of the `custom_vjp`s whose rules this thread is tracing.
 thread_local std::vector<std::pair<const char *, int>> openRules;
+/// A rule may call its own function, whose rules then serve the next derivative.
+constexpr int kMostOpenRules = 3;
+
+/// `result`, with a derivative that raises.
+flat::Tree withoutDerivative(const flat::Tree &result) {
+  auto same = [](const flat::Tree &tree) { return tree; };
+  auto forward = [](const flat::Tree &tree) { return std::pair(tree, flat::Tree()); };
+  auto backward = [](const flat::Tree &, const flat::Tree &cotangents) {
+    for (const Tensor &cotangent : cotangents.leaves)
+      if (is_floating(cotangent.dtype()))
+        prim::check(prim::Fault::Value, all(cotangent == 0),
+                    formatv("the rules of this custom_vjp are differentiated more than {0} deep "
+                            "inside themselves; call the plain function in its rules",
+                            kMostOpenRules));
+    return cotangents;
+  };
+  llvm::SaveAndRestore unrelated(openRules, {});
+  return flat::custom_vjp(same, forward, backward, result, OpScope::current()->where());
+}
 
 } // namespace
 
@@ -76,13 +97,14 @@ flat::Tree flat::custom_vjp(const Function &primal,
   OpScope scope("custom_vjp", where);
   checkLeaves(arguments);
   Trace *trace = Trace::current();
-  // A rule may call its own function. That call has the rule too, which serves second derivatives;
-  // beyond those, the primal is differentiated.
-  std::pair line(where.file(), where.line());
-  if (!trace || llvm::count(openRules, line) >= 2)
+  if (!trace)
     return callUser(scope, primal, arguments);
+  std::pair line(where.file(), where.line());
+  if (llvm::count(openRules, line) >= kMostOpenRules)
+    return withoutDerivative(callUser(scope, primal, arguments));
   SmallVector<Value> inputs = trace->valuesOf(arguments.leaves);
 
+  int64_t draws = trace->draws;
   Body primalBody(*trace);
   Tree result = callUser(scope, primal, addArguments(primalBody, arguments));
   checkLeaves(result);
@@ -93,6 +115,8 @@ flat::Tree flat::custom_vjp(const Function &primal,
   openRules.push_back(line);
   llvm::scope_exit closeRule([] { openRules.pop_back(); });
 
+  // The forward rule runs in the place of the primal, and so draws what that does.
+  std::swap(draws, trace->draws);
   Body forwardBody(*trace);
   auto [again, residuals] = callUser(scope, forward, addArguments(forwardBody, arguments));
   checkSameStructure(result, again, "the result of the forward rule differs in structure");
@@ -101,6 +125,7 @@ flat::Tree flat::custom_vjp(const Function &primal,
     leaf = conformTo(leaf, type, leafName(result, i) + " of the forward rule");
   llvm::append_range(again.leaves, residuals.leaves);
   forwardBody.yield(trace->valuesOf(again.leaves));
+  trace->draws = std::max(trace->draws, draws);
 
   Body backwardBody(*trace);
   Tree kept = addArguments(backwardBody, residuals);

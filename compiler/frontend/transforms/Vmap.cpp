@@ -79,7 +79,7 @@ flat::Tree flat::vmap(const Function &function, const Tree &arguments,
     batched.insert(batched.begin(), prim::iota(batched.front().size(0)));
     SmallVector<Value> operands = trace.valuesOf(batched);
     // Each outermost `vmap` has keys of its own.
-    if (!trace.body() || !trace.body()->isWithin(Body::Kind::Lanes))
+    if (!Body::isUnderVmap())
       trace.draws = 0;
 
     Body body(trace, Body::Kind::Lanes);
