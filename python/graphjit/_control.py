@@ -88,6 +88,7 @@ def scan(
     `length` is the number of trips, which is needed if `xs` holds no tensor.
     """
     carry, rows = Tree.of(init, "init"), Tree.of(xs, "xs")
+    rows.refuse_lists("scan")
     step = _traceable(f, "scan")
     outputs: list[Tree] = []
 

@@ -60,6 +60,28 @@ class _Traced:
         return self.result.flat
 
 
+class _Passed:
+    """The leaves of a tree that pass through an op.
+
+    Python's integers go round it, and so can still be sizes and axes.
+    """
+
+    def __init__(self, tree: Tree) -> None:
+        self.tree = tree
+        self.flat = self.among(tree.leaves), self.among(tree.names)
+
+    def among(self, items: Sequence[Any]) -> list[Any]:
+        """Those of `items`, which has one for each leaf of the tree."""
+        pairs = zip(items, self.tree.leaves, strict=True)
+        return [item for item, leaf in pairs if not isinstance(leaf, int)]
+
+    def build(self, leaves: Sequence[object]) -> Any:
+        passed = iter(leaves)
+        return self.tree.build(
+            [x if isinstance(x, int) else next(passed) for x in self.tree.leaves]
+        )
+
+
 def _not_a_loss(value: object) -> str:
     problem = "the function must return a float scalar, not "
     if value is None:
@@ -152,7 +174,13 @@ def _axes_of(axes: Any, value: Any, role: Role, keyword: str) -> list[int | None
             pairs = list(zip(axes, value, strict=True))
             return [axis for a, v in pairs for axis in _axes_of(a, v, role, keyword)]
     elif axes is None or hasattr(axes, "__index__"):
-        return [axes] * len(_core.flatten(value, role)[0])
+        leaves, structure = _core.flatten(value, role)
+        if axes is not None and any(isinstance(x, Variable) for _, x in structure.constants("")):
+            message = (
+                f"{keyword} has {axes} for a variable; share it with None, or pass its `value`"
+            )
+            raise _errors.located(_errors.TypeError, "vmap", message)
+        return [axes] * len(leaves)
     elif type(axes) is type(value) and (isinstance(axes, dict) or hasattr(axes, "__match_args__")):
         ours, theirs = fields_of(axes), fields_of(value)
         if ours.keys() == theirs.keys():
@@ -173,6 +201,7 @@ def vmap(f: _Function, in_axes: Any = 0, out_axes: Any = 0) -> _Function:
     def batched(*args: Any, **kwargs: Any) -> Any:
         tree = Tree.of((args, kwargs), "arguments", Role.ARGUMENT)
         axes = _axes_of((in_axes, 0), (args, kwargs), Role.ARGUMENT, "in_axes")
+        tree.refuse_lists("vmap", among=(axis is not None for axis in axes))
         names = [
             name.replace("arguments[0]", "args").replace("arguments[1]", "kwargs")
             for name in tree.names
@@ -198,7 +227,10 @@ def vmap(f: _Function, in_axes: Any = 0, out_axes: Any = 0) -> _Function:
 
 def stop_gradient(x: Any) -> Any:
     """The same tree of values, with no derivative."""
-    tree = Tree.of(x, "x")
+    tree = Tree.of(x, "x", Role.PRIMAL)
+    if any(isinstance(leaf, Module) for leaf in tree.leaves):
+        message = "a module is no value; apply this to what it returns, or call its `freeze()`"
+        raise _errors.located(_errors.TypeError, "stop_gradient", message)
     return tree.build([_core.stop_gradient(leaf) for leaf in tree.leaves])
 
 
@@ -207,9 +239,14 @@ def remat(f: _Function) -> _Function:
 
     @_wraps(f, "remat")
     def recomputed(*args: Any, **kwargs: Any) -> Any:
-        function = _Traced(lambda _: capture(f)(*args, **kwargs))
-        leaves = _core.flat_remat(lambda: function([])[0])
-        return function.result.build(leaves)
+        results: list[_Passed] = []
+
+        def run() -> list[Any]:
+            results.append(_Passed(Tree.of(capture(f)(*args, **kwargs), "result")))
+            return results[-1].flat[0]
+
+        leaves = _core.flat_remat(run)
+        return results[-1].build(leaves)
 
     return recomputed
 
@@ -219,7 +256,7 @@ class custom_vjp:
 
     Under a gradient, `forward(*args)` runs in its place and returns `(result, residuals)`.
     `backward(residuals, cotangent)` returns a tuple with the cotangent of each argument, in which
-    `None` stands for zeros.
+    `None` stands for zeros. A Python integer among the arguments or the residuals stays one.
     """
 
     def __init__(
@@ -253,22 +290,22 @@ class custom_vjp:
                 message = "a keyword-only argument has no place among the cotangents"
                 raise _errors.located(_errors.TypeError, "custom_vjp", message)
             args = bound.args
-        inputs = Tree.of(args, "args", Role.ARGUMENT)
+        inputs = _Passed(Tree.of(args, "args", Role.ARGUMENT))
         primal = _Traced(lambda leaves: capture(self._primal)(*inputs.build(leaves)))
-        kept: list[Tree] = []
+        kept: list[_Passed] = []
 
         def run_forward(leaves: list[Tensor]) -> object:
             message = "the forward rule must return a pair of the result and the residuals"
             result, residuals = _pair(
                 capture(forward)(*inputs.build(leaves)), "custom_vjp", message
             )
-            kept.append(Tree.of(residuals, "residuals"))
+            kept.append(_Passed(Tree.of(residuals, "residuals")))
             problem = "the result of the forward rule differs in structure"
             return primal.result.match(result, problem).flat, kept[-1].flat
 
         def run_backward(residuals: list[Tensor], cotangent: list[Tensor]) -> list[Any]:
             given = capture(backward)(kept[-1].build(residuals), primal.result.build(cotangent))
-            return _cotangents(args, given)
+            return inputs.among(_cotangents(args, given))
 
         leaves = _core.flat_custom_vjp(primal, run_forward, run_backward, inputs.flat, *self._line)
         return primal.result.build(leaves)

@@ -4,10 +4,14 @@ A record is a dataclass, an `OrderedDict` or a `defaultdict`.
 """
 
 import dataclasses
+import itertools
+import operator
+import types
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
+from . import _errors
 from ._core import Role, Structure, flatten
 
 # The key among the fields of a defaultdict under which its factory travels.
@@ -41,6 +45,15 @@ class Tree(NamedTuple):
         """`value`, which must have this structure."""
         return self._replace(leaves=self.structure.match(value, self.root, problem))
 
+    def refuse_lists(self, op: str, among: Iterable[bool] = itertools.repeat(True)) -> None:
+        """For an op that takes leaves apart.
+
+        A `TensorList` is one leaf, but may stand for a Python list, of which each item is one.
+        """
+        if any(map(operator.and_, self.structure.are_lists(), among)):
+            message = "a TensorList or a list that grows is no tree; make it a tensor with gj.stack"
+            raise _errors.located(_errors.TypeError, op, message)
+
 
 def fields_of(record: Any) -> dict[Any, Any]:
     if isinstance(record, defaultdict):
@@ -71,3 +84,14 @@ def rebuild(kind: Any, parts: Any) -> Any:
     for name, value in parts.items():
         object.__setattr__(record, name, value)
     return record
+
+
+def hides_floats(value: object) -> bool:
+    """Whether an object that is no tree has state or attributes that could have a derivative."""
+    if isinstance(value, type | types.ModuleType):
+        return False
+    leaves, structure = flatten(list(getattr(value, "__dict__", {}).values()), Role.VALUE)
+    parts = [value, *(constant for _, constant in structure.constants(""))]
+    return any(not isinstance(x, int) for x in leaves) or any(
+        hasattr(x, "variables") for x in parts
+    )

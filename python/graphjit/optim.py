@@ -5,6 +5,7 @@ from typing import Any, TypeAlias
 
 from . import _errors
 from ._core import Tensor, Variable, modules
+from ._graph import Graph
 from ._tree import Tree
 from .nn import _natives
 from .nn._module import Module, gather
@@ -42,6 +43,8 @@ def _by_path(gradients: Any, path: str) -> Iterator[tuple[str, Any]]:
 def _variables_of(parameters: Any, op: str) -> dict[str, Variable]:
     if isinstance(parameters, Variable):
         parameters = [parameters]
+    elif isinstance(parameters, Graph):
+        parameters = parameters.variables()
     elif not isinstance(parameters, Module | dict | Tensor):
         parameters = list(parameters)
     variables = gather(parameters).variables()

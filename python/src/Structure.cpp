@@ -7,6 +7,7 @@ namespace graphjit::python {
 namespace {
 
 Imported moduleType("graphjit.nn._module", "Module");
+Imported hidesFloats("graphjit._tree", "hides_floats");
 Imported listOfLeaf("graphjit._list", "of_leaf");
 Imported fieldsOf("graphjit._tree", "fields_of");
 Imported staticFieldsOf("graphjit._tree", "static_fields_of");
@@ -126,6 +127,9 @@ void Structure::addConstant(nb::handle value, Role role) {
                           ? "a static argument must be hashable, which " + show(value) + " is not"
                           : show(value) + " is no tensor, no tree and not hashable; pass a "
                                           "tuple, a list, a dict or a dataclass");
+  if (role == Role::Primal && !value.is_none() && nb::cast<bool>((*hidesFloats)(value)))
+    refuse<TypeError>(show(value) + " is no tree, so what it holds would be passed over; make it a "
+                                    "dataclass or a module, or pass its tensors or `variables()`");
   nodes.push_back({Kind::Constant, 0, nb::borrow(value)});
 }
 
@@ -287,6 +291,14 @@ std::vector<std::string> Structure::names(const std::string &root) const {
   return names;
 }
 
+std::vector<bool> Structure::areLists() const {
+  std::vector<bool> flags;
+  for (const Node &node : nodes)
+    if (node.kind == Kind::Leaf || node.kind == Kind::Rows)
+      flags.push_back(node.kind == Kind::Rows);
+  return flags;
+}
+
 std::vector<std::pair<std::string, nb::object>>
 Structure::constants(const std::string &root) const {
   std::vector<std::pair<std::string, nb::object>> constants;
@@ -353,6 +365,7 @@ void bindTrees(nb::module_ &module) {
           nb::sig("def build(self, leaves: collections.abc.Sequence[object], /) -> typing.Any"))
       .def("match", &Structure::match, "value"_a.none(), "root"_a, "problem"_a)
       .def("names", &Structure::names)
+      .def("are_lists", &Structure::areLists)
       .def("constants", &Structure::constants);
 
   module.def(

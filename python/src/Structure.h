@@ -42,6 +42,8 @@ public:
 
   /// The path from `root` to each leaf, such as "state['h'][0]".
   std::vector<std::string> names(const std::string &root) const;
+  /// Whether each leaf stands for a `TensorList`.
+  std::vector<bool> areLists() const;
   /// The constants that are no keys, each with its path.
   std::vector<std::pair<std::string, nb::object>> constants(const std::string &root) const;
 

@@ -367,6 +367,9 @@ def test_each_way_to_format_prints_what_python_prints(capfd):
         print("%(i)3s %(name)r" % {"i": i, "name": "a"}, "%.e" % t)
         print("{:.3f} {{}} {:{}d}".format(t, i, 4), "{1} {0[0]} {k!r}".format([i], 2, k="a"))
         print("{i}".format_map({"i": i}), ", ".join(map(str, (i, 1))), str.format("{}", i))
+        name = "layer%d"
+        name %= i
+        print(name, [(i, [t])], "%s" % [i])
         times = []
         for _ in range(i % 4):
             print(times)
@@ -413,6 +416,11 @@ def test_a_checkpoint_is_saved_under_a_formatted_path(tmp_path):
     f(2)
     saved = {path.name: plain(gj.load_checkpoint(path)["i"]) for path in tmp_path.iterdir()}
     assert saved == {"a-00": 0, "a-01": 1, "b-0": 0, "b-1": 1}
+    assert_refused(lambda i: gj.save_checkpoint(f"{tmp_path}/{ {'i': i} }", i), 0, "value itself")
+
+
+def test_a_conversion_of_a_traced_value_takes_no_format():
+    assert_refused(lambda x: print(f"{x!s:.4}"), 3.14159, "drop one")
 
 
 # ruff: enable[UP031, UP032]
@@ -550,7 +558,7 @@ def stored(xs):
 @pytest.mark.parametrize("f", [least, stored, lambda xs: [xs[1], 0.5][xs[0] % 2]])
 def test_a_choice_between_an_integer_tensor_and_a_float_is_exact_or_raises(f):
     assert_matches(f, [4, 2**24])
-    assert_refused(f, [4, 2**24 + 1], "16777217 is chosen among floats")
+    assert_refused(f, [4, 2**24 + 1], "16777217 is among floats")
     assert_refused(f, [4, 2**63 - 1], "float32 would round it")
 
 
@@ -627,6 +635,43 @@ def test_in_looks_through_ranges_tensors_and_growing_lists():
         return found, 2 in range(n), x in np.arange(2), 4 in gj.stack([n, n]), seen
 
     assert_matches(f, *itertools.product([-2, 0, 1, 3, 4, 2.0, 2.5, np.int8(4)], [1, 4]))
+
+
+def test_an_update_in_place_reads_what_nothing_else_does():
+    def f(x):
+        steps, seen, signs = 0, [], 0
+        while x > 1:
+            x = x / 2
+            steps += 1
+            seen += [x]
+        if x < 0:
+            signs = 1
+        signs *= 2
+        return x
+
+    assert_matches(f, 5.0, -1.0)
+
+
+def test_a_loop_that_is_known_to_make_no_trip_types_its_carries():
+    def f(rows):
+        by_rows = by_index = 0
+        for row in rows:
+            by_rows += row
+        for i in gj.range(0):
+            by_index += gj.ones(2) * i
+        for i in gj.range(len(rows)):
+            by_rows += rows[i]
+        return by_rows, by_index
+
+    assert plain(gj.jit(f)(gj.ones((0, 3)))) == [[0, 0, 0], [0, 0]]
+
+
+def test_built_ins_read_a_variable():
+    v = gj.Variable(3)
+    f = gj.jit(lambda n: (min(v, 10), max(n, v), v in (1, 3), v in range(3), bool(v)))
+    assert plain(f(1)) == [3, 3, True, False, True]
+    v.assign(0)
+    assert plain(f(1)) == [0, 1, False, True, False]
 
 
 def test_a_condition_inside_a_built_in_is_refused():

@@ -228,6 +228,45 @@ def test_a_growing_list_is_sliced_reversed_and_joined():
         gj.TensorList().append(1)[1:]
 
 
+def positives(xs):
+    kept = []
+    for x in xs:
+        if x > 0:
+            kept.append(x)
+    return kept
+
+
+def test_a_growing_list_comes_straight_from_a_call():
+    def f(xs):
+        total = gj.sum(gj.stack(positives(xs)))
+        both = [xs[0]]
+        both.extend(positives(-xs))
+        return total, both, bool(positives(xs - 3))
+
+    assert_matches(f, [1.0, -2.0, 3.0], [4.0, 1.0, 0.0])
+
+
+@pytest.mark.parametrize(
+    "use",
+    [
+        gj.tree_leaves,
+        lambda items: gj.tree_map(abs, items),
+        lambda items: gj.scan(lambda carry, x: (carry, x), 0.0, items),
+        gj.vmap(abs),
+        gj.jit(lambda items: gj.tree_leaves({"a": items})),
+    ],
+)
+def test_a_growing_list_is_not_taken_for_one_leaf(use):
+    assert_refused(lambda xs: use(positives(xs)), [1.0, -2.0], "is no tree")
+
+
+def test_lanes_share_a_growing_list():
+    def f(xs):
+        return gj.vmap(lambda x, items: x * items[-1], in_axes=(0, None))(xs, positives(xs))
+
+    assert plain(gj.jit(f)(gj.asarray([3.0, -2.0]))) == [9, -6]
+
+
 def test_tensor_list_is_carried():
     @gj.jit
     def f(n):
@@ -609,6 +648,34 @@ def test_a_constructor_that_is_run_again_is_guarded():
 class ModeReporter(gj.nn.Module):
     def forward(self):
         return 10 if self.training else 1
+
+
+def test_slots_that_a_constructor_sets_are_carried():
+    class Base:
+        __slots__ = ("value",)
+
+        def __init__(self, value=0.0):
+            self.value = value
+
+        reset = __init__
+
+    class Derived(Base):
+        __slots__ = ()
+
+        def __init__(self, x):
+            if x > 0:
+                super().__init__(1.0)
+            else:
+                super().__init__(2.0)
+
+    def reset_if_positive(x):
+        box = Base(5.0)
+        if x > 0:
+            box.reset()
+        return box.value
+
+    assert_matches(lambda x: Derived(x).value, 1.0, -1.0)
+    assert_matches(reset_if_positive, 1.0, -1.0)
 
 
 def test_mode_of_a_module_is_set_before_use_or_restored():

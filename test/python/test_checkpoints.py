@@ -357,6 +357,12 @@ def test_an_array_of_rank_zero_comes_back_as_an_array(path):
     assert (tree, list(map(type, tree))) == ([3, 4], [np.ndarray, np.int64])
 
 
+def test_a_variable_that_is_named_like_a_number_hides_no_other(path):
+    a, b = gj.Variable(1.0, name="1"), gj.Variable(2.0)
+    gj.save_checkpoint(path, gj.jit(lambda x: x * a + b).trace(gj.Spec((), gj.float32)))
+    assert gj.load_checkpoint(path) == {"0": 1, "1": 2}
+
+
 def test_a_module_holds_the_variables_of_graphs_and_dataclasses(path):
     @dataclasses.dataclass
     class Head:

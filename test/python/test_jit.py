@@ -210,3 +210,5 @@ def test_tree_map_pairs_leaves_by_key_and_captures_its_function():
         assert new == {"w": [4, None], "b": 2.5}
     variable = gj.Variable(1.0)
     assert gj.tree_leaves({"state": (variable, None)})[0] is variable
+    with pytest.raises(gj.TypeError, match=r"`tree\[0\]` is a module"):
+        gj.tree_map(abs, [gj.nn.LayerNorm(2)])

@@ -1,5 +1,6 @@
 """Trees through explicit control flow and transforms, and effects."""
 
+import types
 from typing import Any
 
 import graphjit as gj
@@ -140,3 +141,113 @@ def test_vmap_refuses_a_graph_that_draws():
     assert len(set(gj.vmap(noisy)(gj.zeros(3)).tolist())) == 3
     with pytest.raises(gj.TypeError, match="draws random numbers, and was traced for one lane"):
         gj.vmap(noisy.trace(gj.zeros(())))(gj.zeros(3))
+
+
+def with_named_sizes(f, *names):
+    return gj.jit(f, input_specs=[gj.Spec(names, gj.float32)])
+
+
+def test_no_trips_and_no_lanes_keep_the_sizes_of_a_row() -> None:
+    def f(x):
+        _, (doubled, totals) = gj.scan(lambda total, row: (total + row, (row * 2, total)), 0, x)
+        return doubled, totals, gj.vmap(lambda row: row if row[0] > 0 else -row)(x)
+
+    compiled = with_named_sizes(f, "n", "d")
+    for rows in 0, 2:
+        assert [y.shape for y in compiled(gj.ones((rows, 3)))] == [(rows, 3)] * 3
+
+
+def test_a_number_takes_its_dynamic_shape_from_another_carry() -> None:
+    def descend(x):
+        momentum = total = 0
+        for _ in gj.range(3):
+            total = total + momentum
+            momentum = momentum / 2 + x
+            x = x - momentum / 4
+        return x, total
+
+    for actual, expected in zip(with_named_sizes(descend, "n")(X), descend(X), strict=True):
+        assert actual.tolist() == expected.tolist()
+
+
+def test_the_tape_of_an_inner_loop_asks_for_sizes_that_an_outer_one_carries() -> None:
+    def f(x):
+        a, total = x, 0.0
+        for _ in gj.range(3):
+            b = a
+            while total < 3:
+                a = a[gj.argsort(x)]
+                slope = gj.grad(lambda z, a: gj.sum(gj.sin(z * a) if z[0] > 0.1 else z * z))
+                total += gj.sum(slope(b, a))
+        return total
+
+    x = gj.asarray([0.5, 0.7])
+    expected = gj.grad(f)(x).tolist()
+    assert with_named_sizes(gj.grad(f), "n")(x).tolist() == pytest.approx(expected, rel=1e-5)
+
+
+def test_rules_inside_rules_of_one_line_are_used_or_refused() -> None:
+    def doubled(f):
+        return gj.custom_vjp(f, lambda x: (f(x), x), lambda x, g: 2 * gj.vjp(f, x)[1](g)[0])
+
+    thrice = doubled(doubled(doubled(lambda x: x * 1)))
+    assert gj.grad(thrice)(1.0) == 8
+    with pytest.raises(gj.ValueError, match="more than 3 deep"):
+        gj.grad(doubled(thrice))(1.0)
+
+    exp = gj.custom_vjp(lambda x: gj.stop_gradient(gj.exp(x)))
+    exp.defvjp(lambda x: (exp(x),) * 2, lambda y, g: g * y)
+    assert gj.grad(gj.grad(gj.grad(exp)))(0.0) == 1
+
+
+def test_a_forward_rule_draws_what_its_primal_does() -> None:
+    def loss(x):
+        rng = gj.random.Generator(3)
+
+        def noisy(x):
+            return x * rng.uniform(())
+
+        ruled = gj.custom_vjp(noisy, lambda x: (noisy(x), None), lambda _, g: g)
+        return gj.sum(gj.vmap(lambda x: noisy(ruled(x)))(x))
+
+    assert gj.value_and_grad(loss)(X)[0] == pytest.approx(loss(X).item())
+
+
+def test_integers_stay_static_through_rules_and_remat() -> None:
+    total = gj.custom_vjp(
+        lambda x, axis: gj.sum(x, axis=axis),
+        lambda x, axis: (gj.sum(x, axis=axis), (x.shape, axis)),
+        lambda kept, g: (gj.broadcast_to(gj.expand_dims(2 * g, kept[1]), kept[0]), None),
+    )
+
+    def loss(x):
+        y, size = gj.remat(lambda x: (3 * x, x.shape[0]))(x)
+        return total(y.reshape(size, 1), 0)[0]
+
+    assert gj.grad(loss)(X).tolist() == [6, 6, 6]
+
+
+def test_a_wrapped_layer_keeps_its_parameters() -> None:
+    rng = gj.random.Generator(0)
+    wrappers = gj.remat, gj.jit, gj.vmap
+    net = gj.nn.Sequential(*(wrap(gj.nn.Linear(3, 3, rng)) for wrap in wrappers))
+    gradients = gj.grad(lambda net: gj.sum(net(X[None])))(net)
+    assert len(gradients) == 6
+    assert all(gj.any(gradient != 0) for gradient in gradients.values())
+
+
+def test_state_that_a_transform_would_pass_over_is_refused() -> None:
+    weights, layer = gj.Variable(X), gj.nn.LayerNorm(3)
+    graph = gj.jit(lambda x: gj.sum(x * weights)).trace(X)
+    for call, text in [
+        (lambda: gj.vmap(gj.multiply)(weights, X), "for a variable"),
+        (lambda: gj.vmap(gj.random.Generator)(gj.arange(3)), "make one outside"),
+        (lambda: gj.stop_gradient(layer), "a module is no value"),
+        (lambda: gj.stop_gradient(types.SimpleNamespace(w=X)), "is no tree"),
+        (lambda: gj.grad(lambda p: p.w * p.w)(types.SimpleNamespace(w=2.0)), "is no tree"),
+        (lambda: gj.grad(lambda nets: nets[0](X))([graph, X]), "is no tree"),
+    ]:
+        with pytest.raises(gj.TypeError, match=text):
+            call()
+    gj.optim.SGD(graph, 1.0).step(gj.grad(lambda _: graph(X))(graph.variables()))
+    assert weights.value.tolist() == [0, 0, 0]

@@ -23,14 +23,14 @@ class Names:
     attributes: set[str] = field(default_factory=set)
     # Attributes that are only called, so `optimizer.step()` says nothing of a counter `self.step`.
     methods: set[str] = field(default_factory=set)
-    # Attributes that a constructor only gives to its new object, which matter if they have setters.
+    # Attributes that a constructor only gives to its `self`, which matter if they are slots or have
+    # setters. The others are in a `__dict__`, which is watched as a whole.
     initialised: set[str] = field(default_factory=set)
     # Names whose values may be called. For `type`, that is the class that it gives.
     called: set[str] = field(default_factory=set)
 
 
-def _is_new_object(load: dis.Instruction, code: CodeType) -> bool:
-    """Whether `load` gives the `self` of a constructor, whose stores touch no older object."""
+def _is_self_of_constructor(load: dis.Instruction, code: CodeType) -> bool:
     is_local = load.opname in ("LOAD_FAST", "LOAD_DEREF")
     return code.co_name == "__init__" and is_local and (load.argval,) == code.co_varnames[:1]
 
@@ -64,7 +64,7 @@ def names_in(code: CodeType) -> Names:
             operation == "LOAD_ATTR" and "|" in instruction.argrepr
         ):
             names.methods.add(argument)
-        elif operation == "STORE_ATTR" and _is_new_object(instructions[i - 1], code):
+        elif operation == "STORE_ATTR" and _is_self_of_constructor(instructions[i - 1], code):
             names.initialised.add(argument)
         elif instruction.opcode in dis.hasname:
             names.attributes.add(argument)

@@ -14,9 +14,8 @@ from .convert import convert
 from .hidden_state import note_library_call
 from .lists import GrowingList
 from .messages import Message, quarantined
-from .origin import is_graphjit, is_user_function
+from .origin import is_graphjit, is_transformed, is_user_function
 from .overloads import LOOP_OVERLOADS, OVERLOADS
-from .session import state
 from .values import use
 
 
@@ -45,6 +44,8 @@ def _converted(function: Any) -> Callable[..., Any] | None:
 
 
 def _call_graphjit(function: Any, /, *args: Any, **kwargs: Any) -> Any:
+    if GrowingList not in map(type, (*args, *kwargs.values())):
+        return function(*args, **kwargs)
     dtype = kwargs.get("dtype", next(iter(args[1:]), None)) if function is gj.asarray else None
 
     def operand(value: Any) -> Any:
@@ -78,9 +79,10 @@ def _call_library(function: Any, /, *args: Any, **kwargs: Any) -> Any:
 
 
 def _overload(function: Any) -> Callable[..., Any] | None:
-    if type(function) is BuiltinMethodType and isinstance(function.__self__, str):
-        method = OVERLOADS.get(id(getattr(str, function.__name__, None)))
-        return method and functools.partial(method, function.__self__)
+    if type(function) is BuiltinMethodType and isinstance(owner := function.__self__, str | list):
+        kind = str if isinstance(owner, str) else list
+        method = OVERLOADS.get(id(getattr(kind, function.__name__, None)))
+        return method and functools.partial(method, owner)
     return OVERLOADS.get(id(function))
 
 
@@ -91,10 +93,9 @@ def callee(function: Any) -> Any:
         return functools.partial(_call_with_format, function)
     if function is gj.save_checkpoint or function is gj.distributed.save_checkpoint:
         return functools.partial(_call_with_path, function)
-    if is_graphjit(function) or is_graphjit(type(getattr(function, "__self__", function))):
-        is_method_of_list = type(getattr(function, "__self__", None)) is GrowingList
-        needs_help = state.session.has_growing_lists and not is_method_of_list
-        return functools.partial(_call_graphjit, function) if needs_help else function
+    owner = type(getattr(function, "__self__", function))
+    if is_graphjit(function) or is_graphjit(owner) or is_transformed(function):
+        return function if owner is GrowingList else functools.partial(_call_graphjit, function)
     if function is warnings.warn:
         return _warn
     # These look at the frame of their caller.

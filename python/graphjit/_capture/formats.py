@@ -101,3 +101,10 @@ def modulo(x: Any, y: Any) -> Any:
     # Python raises here if the format does not fit its values.
     x % _with_zeros(y)
     return join(*_substituted(x, y))
+
+
+def modulo_in_place(x: Any, y: Any) -> Any:
+    if isinstance(x, str):
+        return modulo(x, y)
+    x %= y
+    return x

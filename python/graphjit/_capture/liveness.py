@@ -62,10 +62,11 @@ class Liveness:
         if isinstance(node, Loop):
             return self._loop(node, after, always)
 
-        # An exception may leave a `try` or a `with` anywhere, for any of its other blocks.
         blocks = inner_blocks(node)
-        parts = [part for part in ast.iter_child_nodes(node) if not blocks or part not in blocks[0]]
-        always = after | _reads(parts)
+        if not blocks:
+            return after | _reads([node])
+        # An exception may leave a `try` or a `with` anywhere, for any of its other blocks.
+        always = after | _reads(p for p in ast.iter_child_nodes(node) if p not in blocks[0])
         return always.union(*(self._block(block, always, always) for block in blocks))
 
     def _loop(self, node: Loop, after: set[str], always: set[str]) -> set[str]:

@@ -210,13 +210,14 @@ def _try_graph_for(frame: Frame, items: Sequence, start: int, body: Any, dead: D
         raise refusal(
             "a loop of traced length cannot go through a Python container; make that a tensor"
         )
-    if not items.is_indexable or (is_static and items.length <= start):
+    # A loop of no trips is still traced, since it gives its carries their types.
+    if not items.is_indexable or (is_static and 0 < items.length <= start):
         return False
     failures = len(state.session.failures)
     try:
         _graph_for(frame, items, start, body, dead)
     except Exception:
-        is_short = is_static and items.may_unroll and items.length < _LONG_UNROLL
+        is_short = is_static and items.length < (_LONG_UNROLL if items.may_unroll else 1)
         if not is_short or state.session.has_lost_state:
             raise
         del state.session.failures[failures:]

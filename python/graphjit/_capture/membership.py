@@ -33,6 +33,7 @@ def _in_range(item: Any, numbers: range | Range) -> Flag:
 
 
 def in_(item: Any, container: Any) -> Flag:
+    item, container = map(backend.read_variable, (item, container))
     kind, is_traced = type(container), backend.is_traced(item)
     if kind in (list, tuple) and any(map(backend.is_traced, [item, *container])):
         return _in_items(item, container)

@@ -42,6 +42,11 @@ class Message:
 
     def as_tensor(self) -> Any:
         """The string that each run makes."""
+        if _PLACEHOLDER in self.template:
+            raise refusal(
+                "this path has the text that an object or a library has made of a traced value; "
+                "put the value itself in an f-string"
+            )
         # The graph keeps the function, which must not keep the traced values.
         text = self.template.format
         return gj.callback(lambda *xs: gj.asarray(text(*xs)), gj.Spec((), gj.string), *self.values)
@@ -75,8 +80,10 @@ def _shown(value: Any) -> Any:
 
 
 def needs_run(value: Any) -> bool:
-    """Whether only a run can format `value`, not counting what is inside it."""
-    return isinstance(value, Message) or backend.is_traced(_shown(value))
+    """Whether only a run can format `value`. Of containers, only lists and tuples are opened."""
+    if isinstance(value, Message) or backend.is_traced(_shown(value)):
+        return True
+    return type(value) in (list, tuple) and any(map(needs_run, value))
 
 
 def _listed(items: list[Any] | tuple[Any, ...]) -> Message:
@@ -93,8 +100,10 @@ def field(value: Any, conversion: int, spec: str) -> str | Message:
         return value.refuse() if spec else value
     value = _shown(value)
     if backend.is_traced(value):
+        if spec and conversion >= 0:
+            raise refusal(f"a traced value cannot have `!{chr(conversion)}` and a format; drop one")
         return Message(f"{{:{spec}}}" if spec else "{}", [value])
-    if type(value) in (list, tuple) and not spec and any(map(needs_run, value)):
+    if not spec and needs_run(value):
         return _listed(value)
     if conversion >= 0:
         value = {"s": str, "r": repr, "a": ascii}[chr(conversion)](value)

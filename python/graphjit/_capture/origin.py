@@ -21,6 +21,11 @@ def is_graphjit(value: object) -> bool:
     return isinstance(module, str) and module.partition(".")[0] == "graphjit"
 
 
+def is_transformed(value: object) -> bool:
+    """Whether a transform has made `value`, which then goes by the name of the user's function."""
+    return type(value) is FunctionType and value.__code__.co_filename.startswith(PACKAGE)
+
+
 def _imports_graphjit(package: str) -> bool:
     for name, module in list(sys.modules.items()):
         if name.partition(".")[0] != package:

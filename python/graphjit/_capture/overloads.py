@@ -14,6 +14,7 @@ import graphjit as gj
 
 from . import backend, formats, sequences
 from .branches import choose
+from .hidden_state import note_library_call
 from .lists import GrowingList
 from .messages import concatenate, field
 from .session import refusal, state
@@ -35,6 +36,10 @@ def _len(value: Any, /) -> Any:
     else:
         length = value.shape[0] if backend.is_traced(value) and value.ndim > 0 else len(value)
     return backend.weak(length) if backend.is_traced(length) else length
+
+
+def _bool(value: Any = False, /) -> backend.Flag:
+    return truth(value)
 
 
 def _to_float(value: Any) -> Any:
@@ -64,9 +69,10 @@ def _extreme(builtin: Callable[..., Any], beats: Callable[[Any, Any], Any]) -> C
         if kwargs or not args:
             return builtin(*args, **kwargs)
         items = list(args[0]) if len(args) == 1 else args
-        if not any(map(backend.is_traced, items)):
+        values = list(map(backend.read_variable, items))
+        if not any(map(backend.is_traced, values)):
             return builtin(items)
-        return functools.reduce(better, map(use, items))
+        return functools.reduce(better, map(use, values))
 
     return extreme
 
@@ -105,6 +111,14 @@ def _list(*args: Any) -> Any:
     return args[0].copy() if args and type(args[0]) is GrowingList else list(*args)
 
 
+def _extend(items: list[Any], more: Any, /) -> None:
+    if type(more) is GrowingList:
+        GrowingList(items).extend(more)
+    else:
+        note_library_call(items.extend, [more])
+        items.extend(more)
+
+
 def _str(*args: Any, **kwargs: Any) -> Any:
     return field(args[0], ord("s"), "") if len(args) == 1 and not kwargs else str(*args, **kwargs)
 
@@ -124,7 +138,7 @@ def _print(*values: Any, sep: str | None = None, **options: Any) -> None:
 _OVERLOADS: dict[object, Callable[..., Any]] = {
     range: _range,
     len: _len,
-    bool: _conversion(bool, truth),
+    bool: _bool,
     int: _conversion(int, truncated),
     float: _conversion(float, _to_float),
     min: _extreme(min, operator.lt),
@@ -134,6 +148,7 @@ _OVERLOADS: dict[object, Callable[..., Any]] = {
     isinstance: _isinstance,
     type: _type,
     list: _list,
+    list.extend: _extend,
     str: _str,
     repr: lambda value, /: field(value, ord("r"), ""),
     ascii: lambda value, /: field(value, ord("a"), ""),

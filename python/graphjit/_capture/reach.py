@@ -236,8 +236,7 @@ class Reach:
             return True
         if member in self._methods and type(value) not in _ATOMS:
             return True
-        has_setter = hasattr(type(value), "__set__") and type(value) is not MemberDescriptorType
-        if member in self._initialised and has_setter:
+        if member in self._initialised and hasattr(type(value), "__set__"):
             return True
         return self._reflects and isinstance(member, str) and not member.startswith("__")
 

@@ -89,11 +89,10 @@ class _SimpleRewriter(ExpressionRewriter):
         if not isinstance(node.target, ast.Name):
             return [node]
         old = invoke(node, RUNTIME, "modified", self.value(at(node, load(node.target.id))))
-        statements = [assignment(node, [node.target.id], old), node]
         if isinstance(node.op, ast.Mod):
-            new = invoke(node, RUNTIME, "quarantined", at(node, load(node.target.id)))
-            statements.append(assignment(node, [node.target.id], new))
-        return statements
+            new = invoke(node, RUNTIME, "modulo_in_place", old, node.value)
+            return [assignment(node, [node.target.id], new)]
+        return [assignment(node, [node.target.id], old), node]
 
     def visit_Expr(self, node: ast.Expr) -> ast.stmt:
         match node.value:

@@ -2,11 +2,11 @@
 
 from .branches import and_, choose, if_, or_
 from .calls import attribute, callee, loop_callee
-from .formats import modulo
+from .formats import modulo, modulo_in_place
 from .frame import Frame
 from .loops import for_, while_
 from .membership import in_
-from .messages import field, join, quarantined
+from .messages import field, join
 from .raising import assert_, caught, raising
 from .standins import UNBOUND
 from .subscripts import dropped_update, indexed
@@ -34,10 +34,10 @@ __all__ = [
     "matched",
     "modified",
     "modulo",
+    "modulo_in_place",
     "not_",
     "or_",
     "peek",
-    "quarantined",
     "raising",
     "truth",
     "use",

@@ -29,7 +29,6 @@ class Session:
     # For each object, the others that may be the same one at run time, and what they held.
     twins: dict[int, list[tuple[Place, object]]] = field(default_factory=dict)
     twins_used: list[object] = field(default_factory=list)
-    has_growing_lists: bool = False
     # A region changed what cannot be put back, so its code cannot be run again in another way.
     has_lost_state: bool = False
 

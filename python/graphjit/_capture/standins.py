@@ -9,7 +9,7 @@ from __future__ import annotations
 from typing import Any, NoReturn
 
 from .backend import Flag, Tensor
-from .session import refusal, state
+from .session import refusal
 
 
 class StandIn:
@@ -68,6 +68,5 @@ class Head(StandIn):
     __slots__ = ("is_weak", "leaf")
 
     def __init__(self, leaf: Tensor, is_weak: bool) -> None:
-        state.session.has_growing_lists = True
         self.leaf = leaf
         self.is_weak = is_weak

@@ -90,7 +90,7 @@ def check_choice(candidates: list[Any]) -> None:
             fits = converted < gj.iinfo(integer.dtype).max + 1.0
             gj.check(
                 fits & (converted.astype(integer.dtype) == integer),
-                f"the integer {{}} is chosen among floats, and {dtype} would round it; convert it "
+                f"the integer {{}} is among floats, and {dtype} would round it; convert it "
                 "with `float`, or use integers only, such as gj.iinfo(dtype).max for infinity",
                 integer,
             )

@@ -87,10 +87,10 @@ class Module:
 
 
 def variables_by_name(graph: Graph) -> dict[str, Variable]:
-    """A variable with no name of its own goes by its number."""
+    """A variable goes by its number unless it has a name of its own, which is no number."""
     variables = graph.variables()
-    uses = Counter(variable.name for variable in variables)
-    return {v.name if v.name and uses[v.name] == 1 else str(i): v for i, v in enumerate(variables)}
+    uses = Counter(v.name for v in variables if v.name and not v.name.isdecimal())
+    return {v.name if uses[v.name] == 1 else str(i): v for i, v in enumerate(variables)}
 
 
 def _children(value: Any) -> list[tuple[Any, Any]]:
@@ -109,6 +109,9 @@ def _children(value: Any) -> list[tuple[Any, Any]]:
 
 def _parts(value: Any, path: str, seen: set[int]) -> Iterator[tuple[str, Variable | Module]]:
     """The modules and variables in `value`, each once."""
+    # As `jit`, `remat` and `vmap` leave a layer.
+    while "__wrapped__" in getattr(value, "__dict__", ()) and not isinstance(value, Module):
+        value = value.__wrapped__
     if isinstance(value, Generator):
         value = value.state
     if isinstance(value, Variable):
