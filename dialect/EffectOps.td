@@ -46,7 +46,7 @@ def Graph_PrintOp : Graph_HostOp<"print"> {
 def Graph_CallbackOp : Graph_HostOp<"callback"> {
   let summary = "Runs a function of the host";
   let description = [{
-    Every variable that the graph assigns is published first. An error of the function ends the call.
+    It reads what the call has assigned so far. An error of the function ends the call.
   }];
   let arguments = (ins I64Attr:$function, Variadic<Graph_Tensor>:$inputs);
   let results = (outs Variadic<Graph_Tensor>:$results);
@@ -81,8 +81,9 @@ def Graph_PollOp : Graph_SavingOp<"poll", [Graph_Internal]> {
 
 def Graph_CommitOp : Graph_SavingOp<"commit", [Graph_Internal]> {
   let summary = "`publish`, once variables are plain values";
-  let arguments = savingArguments;
-  let assemblyFormat = savingFormat;
+  let description = "With `local`, only the call's own thread sees them, unless the call fails.";
+  let arguments = !con((ins UnitAttr:$local), savingArguments);
+  let assemblyFormat = "(`local` $local^)? " # savingFormat;
 }
 
 #endif // GRAPH_EFFECT_OPS

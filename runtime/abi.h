@@ -89,7 +89,8 @@ struct gj_runtime {
                     const gj_tensor *values, int32_t count);
 
   /* Copies `values[i]` to the variable that is argument `slots[i]`, all in one step. Each value is
-   * on the device of that argument. */
+   * on the device of that argument. Before a callback, every slot is complemented: other threads
+   * then see the values only if the call ends with no later ones. */
   gj_status (*publish)(gj_context *context, const int64_t *slots, const gj_tensor *values,
                        int32_t count);
 

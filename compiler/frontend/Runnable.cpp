@@ -112,14 +112,16 @@ struct Runnable::Call {
   static gj_status publish(runtime::Context &context, const int64_t *slots, const gj_tensor *values,
                            int32_t count) {
     return guard(context, [&](const Runnable &runnable) {
+      bool isLocal = count > 0 && slots[0] < 0;
       SmallVector<VariableState *> variables;
       SmallVector<Tensor> copies;
       for (int32_t i = 0; i < count; ++i) {
-        variables.push_back(&runnable.variableAt(slots[i]));
-        gj_device device = runnable.executable->convention.argumentDevice(slots[i]);
+        int64_t slot = isLocal ? ~slots[i] : slots[i];
+        variables.push_back(&runnable.variableAt(slot));
+        gj_device device = runnable.executable->convention.argumentDevice(slot);
         copies.push_back(copyTo(device, values[i], device));
       }
-      publishValues(variables, copies);
+      (isLocal ? draftValues : publishValues)(variables, copies);
     });
   }
 

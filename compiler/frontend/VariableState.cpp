@@ -5,6 +5,7 @@
 
 #include "compiler/frontend/Devices.h"
 #include "llvm/ADT/ScopeExit.h"
+#include "llvm/ADT/SmallVectorExtras.h"
 
 #include <condition_variable>
 #include <mutex>
@@ -56,6 +57,10 @@ const Writer *writerOf(const VariableState *variable) {
   return variable->turnProcess.is_current() ? variable->writer : nullptr;
 }
 
+bool hasOwnDraft(const VariableState *variable) {
+  return variable->writer == &self && variable->draft.has_value();
+}
+
 /// Whether the writer of `variable` waits for this thread, be it through others. No cycle exists
 /// without this thread, since the one that would have closed it has raised.
 bool waitsForSelf(const VariableState *variable) {
@@ -80,7 +85,7 @@ std::vector<Tensor> localValues(ArrayRef<VariableState *> variables) {
   values.reserve(variables.size());
   std::scoped_lock lock(shared().mutex);
   for (const VariableState *variable : variables)
-    values.push_back(variable->published);
+    values.push_back(hasOwnDraft(variable) ? variable->draft : variable->published);
   return values;
 }
 
@@ -92,8 +97,18 @@ void publishValues(ArrayRef<VariableState *> variables, llvm::MutableArrayRef<Te
     variable->device.store(implOf(value).device, std::memory_order_relaxed);
     variable->owner.store(kEveryRank, std::memory_order_relaxed);
     std::swap(variable->published, value);
+    if (variable->draft.has_value())
+      stale.push_back(std::exchange(variable->draft, {}));
     if (!variable->replicas.empty())
       llvm::append_range(stale, std::exchange(variable->replicas, {}));
+  }
+}
+
+void draftValues(ArrayRef<VariableState *> variables, llvm::MutableArrayRef<Tensor> values) {
+  std::scoped_lock lock(shared().mutex);
+  for (auto [variable, value] : llvm::zip_equal(variables, values)) {
+    variable->owner.store(kEveryRank, std::memory_order_relaxed);
+    std::swap(variable->draft, value);
   }
 }
 
@@ -159,6 +174,8 @@ void Turn::wait() const {
   for (VariableState *variable : assigned) {
     variable->writer = &self;
     variable->turnProcess = {};
+    // One is left only by a thread that a fork has ended.
+    variable->draft = {};
   }
 }
 
@@ -166,6 +183,12 @@ Turn::~Turn() {
   innermostTurn = outer;
   if (assigned.empty())
     return;
+  // A call that fails in a callback has published nothing since.
+  SmallVector<VariableState *> drafted = llvm::filter_to_vector(assigned, hasOwnDraft);
+  if (!drafted.empty()) {
+    auto drafts = llvm::map_to_vector(drafted, std::mem_fn(&VariableState::draft));
+    publishValues(drafted, drafts);
+  }
   std::unique_lock lock = lockTurns();
   for (VariableState *variable : assigned)
     variable->writer = nullptr;

@@ -40,6 +40,8 @@ struct VariableState {
   /// Copies of it on other GPUs, where calls have read it.
   std::vector<Tensor> replicas{};
   const Writer *writer = nullptr;
+  /// What the writer's callbacks read in its place. The end of the turn publishes it.
+  Tensor draft{};
   runtime::Process turnProcess{};
 };
 
@@ -50,6 +52,8 @@ std::vector<Tensor> localValues(ArrayRef<VariableState *> variables);
 /// Exchanges `values` with those of `variables`, whose turn the caller has. They then have no
 /// owner.
 void publishValues(ArrayRef<VariableState *> variables, llvm::MutableArrayRef<Tensor> values);
+/// The same for their drafts.
+void draftValues(ArrayRef<VariableState *> variables, llvm::MutableArrayRef<Tensor> values);
 /// `value`, which `variable` has published, on a GPU. The copy lasts until the next assignment.
 Tensor replicaOf(VariableState &variable, const Tensor &value, gj_device device);
 

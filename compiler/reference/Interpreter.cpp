@@ -159,23 +159,24 @@ private:
   // Effects
   //===--------------------------------------------------------------------===//
 
-  LogicalResult publish(ArrayRef<int64_t> slots, ValueRange contents) {
+  LogicalResult publish(ArrayRef<int64_t> slots, ValueRange contents, bool isLocal) {
     if (slots.empty())
       return success();
-    return accept(function, runtime.publish(context, slots.data(),
+    auto marked = llvm::map_to_vector(slots, [&](int64_t slot) { return isLocal ? ~slot : slot; });
+    return accept(function, runtime.publish(context, marked.data(),
                                             tensorsOf(values[contents]).data(), countOf(contents)));
   }
 
-  LogicalResult publish(ArrayRef<int64_t> slots) {
+  LogicalResult publish(ArrayRef<int64_t> slots, bool isLocal = false) {
     SmallVector<Value> variables;
     for (int64_t slot : slots)
       variables.push_back(function.getArgument(slot));
-    return publish(slots, variables);
+    return publish(slots, variables, isLocal);
   }
 
   template <typename Op>
-  LogicalResult publishSaved(Op op) {
-    return publish(op.getSlots().value_or(ArrayRef<int64_t>()), op.getSaved());
+  LogicalResult publishSaved(Op op, bool isLocal = false) {
+    return publish(op.getSlots().value_or(ArrayRef<int64_t>()), op.getSaved(), isLocal);
   }
 
   /// A variable that the call only reads is left alone: another call may have assigned it since.
@@ -185,7 +186,7 @@ private:
     }));
   }
 
-  LogicalResult runOp(CommitOp op) { return publishSaved(op); }
+  LogicalResult runOp(CommitOp op) { return publishSaved(op, op.getLocal()); }
 
   LogicalResult runOp(PrintOp op) {
     runtime.print(context, op.getFormat().str().c_str(), tensorsOf(values[op.getValues()]).data(),
@@ -210,7 +211,7 @@ private:
   }
 
   LogicalResult runOp(CallbackOp op) {
-    if (failed(publish(assigned)))
+    if (failed(publish(assigned, /*isLocal=*/true)))
       return failure();
     return callHost(op, op.getFunctionAttr().getInt(), values[op.getInputs()]);
   }

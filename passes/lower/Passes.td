@@ -60,7 +60,8 @@ def PromoteVariablesPass : Graph_Pass<"promote-variables"> {
     A variable becomes a tensor argument, and a carry or a result of each loop or branch that
     assigns it. The last value of each assigned variable is returned after the other results, and
     the attribute `graph.assigned` lists those arguments. Each `check` and `poll` saves the variables
-    that may have been assigned by then; a `commit` does so for `publish`, and before a `callback`.
+    that may have been assigned by then; a `commit` does so for `publish`, and a local one before a
+    `callback`.
 
     An op that runs out of memory publishes what the last `poll` saved. So one is added between an
     assignment and the next sort or op with a dynamic size. Loops should be lowered first, as that

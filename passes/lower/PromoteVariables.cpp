@@ -38,7 +38,8 @@ struct Saving {
   void commitBefore(Operation *op) const {
     Builder builder(op);
     if (!slots.empty())
-      CommitOp::create(builder, values, builder.getDenseI64ArrayAttr(slots));
+      CommitOp::create(builder, /*local=*/isa<CallbackOp>(op), values,
+                       builder.getDenseI64ArrayAttr(slots));
   }
 
   SmallVector<int64_t> slots;

@@ -278,8 +278,11 @@ private:
   }
 
   gj_status publish(const int64_t *slots, const gj_tensor *values, int32_t count) {
-    for (int32_t i = 0; i < count; ++i)
-      contents[slots[i]] = download(values[i], convention.argumentDevice(slots[i]));
+    for (int32_t i = 0; i < count; ++i) {
+      // There is only one thread to see them.
+      int64_t slot = std::max(slots[i], ~slots[i]);
+      contents[slot] = download(values[i], convention.argumentDevice(slot));
+    }
     outcome.history.push_back({outcome.events.size(), variables()});
     return GJ_OK;
   }

@@ -7,7 +7,7 @@
 //  CHECK-NEXT:   graph.check user %arg1, "after" saving [2](%[[NEW]] :
 //  CHECK-NEXT:   graph.commit saving [2](%[[NEW]] :
 //  CHECK-NEXT:   graph.print
-//  CHECK-NEXT:   graph.commit saving [2](%[[NEW]] :
+//  CHECK-NEXT:   graph.commit local saving [2](%[[NEW]] :
 //  CHECK-NEXT:   graph.callback
 //  CHECK-NEXT:   return %[[NEW]], %[[NEW]]
 func.func @straight(%only_read: !graph.var<tensor<f32>>, %p: tensor<i1>,

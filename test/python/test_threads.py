@@ -107,3 +107,27 @@ time.sleep(0.05)
 """
     done = subprocess.run([sys.executable, "-c", program], capture_output=True, timeout=120)
     assert (done.returncode, done.stderr) == (0, b"")
+
+
+@pytest.mark.parametrize("interpret", [False, True])
+def test_only_its_own_callbacks_see_what_a_call_has_not_published(interpret):
+    v, seen = gj.Variable(0), []
+
+    def look(fails):
+        with ThreadPoolExecutor() as pool:
+            seen.append((int(v), pool.submit(int, v).result()))
+        if fails:
+            raise KeyError
+
+    @gj.jit(interpret=interpret)
+    def f():
+        v.assign(1)
+        gj.callback(look, None, False)
+        gj.publish(v)
+        v.assign(2)
+        gj.callback(look, None, True)
+        v.assign(3)
+
+    with pytest.raises(KeyError):
+        f()
+    assert (seen, int(v)) == ([(1, 0), (2, 1)], 2)

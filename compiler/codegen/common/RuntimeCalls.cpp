@@ -135,7 +135,11 @@ Value RuntimeCalls::publish(Operation *site, ArrayRef<Storage> values) {
     place = {place.element, place.shape, {}, block};
   }
 
-  StringRef bytes(reinterpret_cast<const char *>(slots.data()), slots.size() * sizeof(int64_t));
+  auto commit = dyn_cast<CommitOp>(site);
+  SmallVector<int64_t> marked(slots);
+  if (commit && commit.getLocal())
+    llvm::transform(slots, marked.begin(), std::bit_not());
+  StringRef bytes(reinterpret_cast<const char *>(marked.data()), slots.size() * sizeof(int64_t));
   then([&] {
     return call(offsetof(gj_runtime, publish), e.getI32Type(),
                 {e.bytes(bytes), Descriptors::describe(e, places).address(), count(places.size())});
