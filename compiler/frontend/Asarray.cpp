@@ -86,13 +86,14 @@ Tensor build(const ArrayLike &value, std::optional<DType> wanted) {
   auto isOnHost = [](const Tensor &x) { return isConcrete(x) && implOf(x).device == GJ_HOST; };
   if (!llvm::all_of(leaves.tensors, isOnHost))
     return stackWithOps(value, dtype);
-  if (!value.is_list && !value.tensor.is_weak() && value.tensor.dtype() == dtype)
+  auto isNumber = [](const Tensor &x) { return x.is_weak() || implOf(x).isHuge; };
+  if (!value.is_list && !isNumber(value.tensor) && value.tensor.dtype() == dtype)
     return value.tensor;
 
   Tensor result = allocateTensor(dtype, leaves.shape);
   auto *out = static_cast<char *>(implOf(result).view.data);
   for (const Tensor &leaf : leaves.tensors) {
-    Tensor part = leaf.is_weak() ? prim::convert(leaf, dtype) : leaf;
+    Tensor part = isNumber(leaf) ? prim::convert(leaf, dtype) : leaf;
     int64_t count = runtime::element_count(viewOf(part));
     convertElements(part.data(), part.dtype(), out, dtype, count);
     out += count * itemsize(dtype);

@@ -33,7 +33,7 @@ Tensor scalarFrom(const void *value, DType from, DType dtype) {
 /// Converts what `x` is held as.
 Tensor retype(const Tensor &x, DType dtype, bool weak) {
   const TensorImpl &impl = implOf(x);
-  if (impl.dtype() == dtype && impl.weak == weak)
+  if (impl.dtype() == dtype && impl.weak == weak && !impl.isHuge)
     return x;
   checkConvertible(impl.dtype(), dtype);
   if (isConcrete(x) && impl.view.rank == 0 && impl.device == GJ_HOST) {
@@ -226,6 +226,9 @@ Tensor select(const Tensor &condition, const Tensor &onTrue, const Tensor &onFal
 Tensor convert(const Tensor &x, DType dtype) {
   if (x.is_weak() && x.dtype() == int64 && is_integer(dtype) && dtype != int64)
     checkIntegerFits(x, dtype);
+  if (implOf(x).isHuge && is_integer(dtype) && dtype != uint64)
+    throw ValueError(formatv("the integer {0} does not fit {1}; only a uint64 holds it",
+                             x.item<uint64_t>(), dtype_name(dtype)));
   return retype(x, dtype, false);
 }
 

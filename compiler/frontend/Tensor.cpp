@@ -92,6 +92,7 @@ Tensor Tensor::from_number(const void *number, DType dtype) {
   convertElements(number, dtype, implOf(x).view.data, held, 1);
   if (!keepsType)
     implOf(x).makeWeak();
+  implOf(x).isHuge = held == uint64;
   return x;
 }
 

@@ -22,6 +22,8 @@ struct TensorImpl {
   std::atomic<int32_t> references = 1;
   Kind kind = Kind::Concrete;
   bool weak = false;
+  /// A host integer of 2^63 or more. It is held as a uint64, and promotes as if it were weak.
+  bool isHuge = false;
   /// The float32 that a concrete weak float shows.
   float shown = 0;
   /// Where the elements are. For a traced dataset or iterator, where it will deliver its own.

@@ -352,3 +352,13 @@ def test_python_numbers_are_weak() -> None:
     assert (gj.ones(1, gj.float16) * np.float32(2.5)).dtype == gj.float32
     assert gj.asarray([0.1], gj.float64).item() == 0.1
     assert gj.asarray(2**64 - 1).item() == 2**64 - 1
+
+
+def test_an_integer_that_only_uint64_holds_is_weak_too():
+    huge = 0x9E3779B97F4A7C15
+    assert (gj.asarray([1], gj.uint64) * huge).tolist() == [huge]
+    assert (gj.asarray([1], gj.uint8) * gj.asarray(huge)).tolist() == [huge]
+    assert (gj.asarray([1.0]) * huge).dtype == gj.float32
+    for dtype in gj.int64, gj.uint32:
+        with pytest.raises(gj.ValueError, match=f"{huge} does not fit"):
+            gj.asarray([1], dtype) * huge

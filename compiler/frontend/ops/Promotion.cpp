@@ -1,5 +1,6 @@
 #include "compiler/frontend/ops/Promotion.h"
 
+#include "compiler/frontend/TensorImpl.h"
 #include "compiler/frontend/ops/Fail.h"
 
 #include <graphjit/ops/types.h>
@@ -63,10 +64,14 @@ DType result_type(const std::vector<Tensor> &operands, Location where) {
   for (const Tensor &x : operands)
     kind = std::max(kind, kindOf(x.dtype()));
   std::optional<DType> result;
-  for (const Tensor &x : operands)
-    if (!x.is_weak() && kindOf(x.dtype()) == kind)
+  DType integers = int64;
+  for (const Tensor &x : operands) {
+    if (implOf(x).isHuge)
+      integers = uint64;
+    else if (!x.is_weak() && kindOf(x.dtype()) == kind)
       result = promote_types(result.value_or(x.dtype()), x.dtype());
-  return result.value_or(kind == Kind::Float ? float32 : kind == Kind::Integer ? int64 : bool_);
+  }
+  return result.value_or(kind == Kind::Float ? float32 : kind == Kind::Integer ? integers : bool_);
 }
 
 bool can_cast(DType from, DType to) {
