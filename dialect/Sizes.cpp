@@ -300,17 +300,22 @@ Size Builder::sizeOf(Value tensor, int64_t axis) {
   return valueOf(buildSize(*this, analysis, extent, formulas));
 }
 
-SmallVector<Value> stacksWithSizes(Builder &builder, LoopOp loop) {
+SmallVector<Value> stacksWithSizes(Builder &builder, LoopOp loop, ArrayRef<Sizes> firstRows) {
   SmallVector<Value> stacks(loop.getStacks());
-  for (auto [stack, row] : llvm::zip_equal(stacks, loop.getYieldedRows())) {
+  for (auto [i, stack, row] : llvm::enumerate(stacks, loop.getYieldedRows())) {
     if (typeOf(row).hasStaticShape() || typeOf(stack).getDimSize(0) > 0)
       continue;
     SizeAnalysis analysis(/*steps=*/1024);
     Sizes shape{builder.sizeOf(stack, 0)};
     for (int64_t axis = 0; axis < rankOf(row); ++axis) {
-      Extent size = analysis.originOf(row, axis);
-      shape.push_back(size.isDefinedIn(loop) ? builder.sizeOf(stack, axis + 1)
-                                             : size.build(builder));
+      Extent origin = analysis.originOf(row, axis);
+      Size size =
+          origin.isDefinedIn(loop) ? builder.sizeOf(stack, axis + 1) : origin.build(builder);
+      if (origin.isDefinedIn(loop) && i < firstRows.size() && !firstRows[i].empty()) {
+        Value ran = builder.compare(Comparison::Gt, builder.valueOf(shape[0]), builder.index(0));
+        size = builder.select(ran, builder.valueOf(size), builder.valueOf(firstRows[i][axis]));
+      }
+      shape.push_back(size);
     }
     stack = builder.castTo(builder.reshape(stack, shape), typeOf(stack));
   }

@@ -57,7 +57,8 @@ private:
 };
 
 /// The stacks of `loop`, which after no trips keep those sizes of a row that come from outside it.
-SmallVector<Value> stacksWithSizes(Builder &builder, LoopOp loop);
+/// The others are then those that `firstRows` has for the stack, if any.
+SmallVector<Value> stacksWithSizes(Builder &builder, LoopOp loop, ArrayRef<Sizes> firstRows = {});
 
 /// Replaces each `graph.dim` under `root` by what its size is made from, in linear time.
 void resolveDims(Operation *root);

@@ -1,6 +1,7 @@
 #include "compiler/frontend/Body.h"
 
 #include "dialect/Regions.h"
+#include "dialect/Sizes.h"
 #include "runtime/Limits.h"
 
 #include "mlir/Transforms/RegionUtils.h"
@@ -66,6 +67,17 @@ Value Body::hoist(Value value, OuterSize sizeOfArgument) {
       if (!size)
         return {};
       outer.map(stack.pop_back_val(), builder.valueOf(size));
+    } else if (auto cond = dim ? dim.getInput().getDefiningOp<ir::CondOp>() : nullptr) {
+      // The first arm stands for all. Where they differ, what is made in this shape fails a check.
+      mlir::Region &arm = cond->getRegion(0);
+      ir::Builder inner(&arm.front().back());
+      Value result =
+          ir::yieldedBy(arm)[llvm::cast<mlir::OpResult>(dim.getInput()).getResultNumber()];
+      Value size =
+          hoist(inner.valueOf(inner.sizeOf(result, dim.getAxisAttr().getInt())), sizeOfArgument);
+      if (!size)
+        return {};
+      outer.map(stack.pop_back_val(), size);
     } else if (needed != op->operand_end()) {
       stack.push_back(*needed);
     } else {
@@ -86,7 +98,9 @@ std::optional<Shape> Body::outerShapeOf(const Tensor &x, OuterSize sizeOfArgumen
       size = hoist(value, sizeOfArgument);
     if (!size)
       return std::nullopt;
-    shape.push_back(trace.size(size));
+    // It may be computed for a body that does not run, as `n - 1` for an `n` of 0.
+    bool isAxis = ir::Extent::of(size).isAxis();
+    shape.push_back(isAxis ? trace.size(size) : trace.size(size).at_least(0));
   }
   return shape;
 }

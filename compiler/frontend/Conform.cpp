@@ -116,6 +116,14 @@ Tensor conformTo(const Tensor &x, const Type &type, const std::string &what, con
     return prim::weak(x, is_floating(type.dtype));
   if (!from.weak || join(from, type) != type)
     checkFits(from, type, what, [&] { return type.str(); });
+  for (int64_t axis = 0; !from.weak && model.has_value() && axis < x.ndim(); ++axis) {
+    Size given = x.size(axis), wanted = model.size(axis);
+    if (prim::knownDifference(given, wanted) != 0)
+      prim::check(prim::Fault::Value, prim::compare(prim::Comparison::Eq, given, wanted),
+                  "a derivative has the size {} on axis " + std::to_string(axis) +
+                      ", where its value has {}",
+                  {given, wanted});
+  }
   return widenTo(x, type, [&] { return model.shape(); });
 }
 

@@ -17,7 +17,7 @@ std::optional<Type> join(const Type &lhs, const Type &rhs);
 Tensor widenTo(const Tensor &x, const Type &type, function_ref<Shape()> shape);
 
 /// `x` in `type`, for the place called `what`. Raises if that cannot be. A host number fills
-/// `type`, or where that is dynamic, the shape of `model`.
+/// `type`, or where that is dynamic, the shape of `model`, which the run requires of any other.
 Tensor conformTo(const Tensor &x, const Type &type, const std::string &what,
                  const Tensor &model = {});
 

@@ -170,7 +170,9 @@ private:
       Value old = valueOf(list[axis]), added = valueOf(rows[axis]);
       Value isFirst = compare(Comparison::Eq, valueOf(list[0]), 0);
       require(Fault::Value, either(isFirst, b.compare(Comparison::Eq, old, added)),
-              "rows have sizes {} and {} on axis " + Twine(axis - 1), {old, added});
+              "rows have sizes {} and {} on axis " + Twine(axis - 1) +
+                  "; pad them, or join them as they come with concat",
+              {old, added});
     }
   }
 

@@ -63,7 +63,7 @@ class _Traced:
 class _Passed:
     """The leaves of a tree that pass through an op.
 
-    Python's integers go round it, and so can still be sizes and axes.
+    Python's integers go round it, and so can still be sizes and axes. A dynamic size stays a size.
     """
 
     def __init__(self, tree: Tree) -> None:
@@ -75,11 +75,13 @@ class _Passed:
         pairs = zip(items, self.tree.leaves, strict=True)
         return [item for item, leaf in pairs if not isinstance(leaf, int)]
 
-    def build(self, leaves: Sequence[object]) -> Any:
+    def build(self, leaves: Sequence[Any]) -> Any:
         passed = iter(leaves)
-        return self.tree.build(
-            [x if isinstance(x, int) else next(passed) for x in self.tree.leaves]
-        )
+
+        def after(old: Any) -> Any:
+            return old if isinstance(old, int) else next(passed)._chosen_from(old, old)
+
+        return self.tree.build(list(map(after, self.tree.leaves)))
 
 
 def _not_a_loss(value: object) -> str:

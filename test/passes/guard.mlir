@@ -7,7 +7,7 @@
 //       CHECK:   graph.check value {{.*}} "cast: axis 0 has size {}, but must have size {}"
 //       CHECK:   graph.check value {{.*}} "dot: contracted axes 0 and 0 have sizes {} and {}"
 //       CHECK:   graph.check value {{.*}} "concat: parts have sizes {} and {} on axis 1"
-//       CHECK:   graph.check value {{.*}} "append: rows have sizes {} and {} on axis 0"
+//       CHECK:   graph.check value {{.*}} "append: rows have sizes {} and {} on axis 0; pad them
 func.func @sizes(%x: tensor<?xf32>, %y: tensor<?xf32>, %a: tensor<?x?xf32>, %b: tensor<?x?xf32>) {
   %sum = graph.add %x, %y : tensor<?xf32> loc("a{b"("model.cpp":3:1))
   %same = graph.mul %sum, %x : tensor<?xf32>

@@ -157,6 +157,31 @@ def test_no_trips_and_no_lanes_keep_the_sizes_of_a_row() -> None:
         assert [y.shape for y in compiled(gj.ones((rows, 3)))] == [(rows, 3)] * 3
 
 
+def test_after_no_trips_a_row_has_the_sizes_of_a_first_trip() -> None:
+    def f(x, v):
+        def trip(h, row):
+            return row + h, (h, row[1:], gj.concat([row, h]), row if row[0] > 0 else v)
+
+        total = 0
+        for row in x:
+            total = total + row if row[0] > 0 else total + v
+        for _ in range(len(x) - 1):
+            total = total + gj.sum(gj.ones(len(x) - 1))
+        return *gj.scan(trip, v, x)[1], total
+
+    compiled = gj.jit(f, input_specs=[gj.Spec(("n", "d"), gj.float32), gj.Spec(("d",), gj.float32)])
+    for n in 0, 2:
+        shapes = [y.shape for y in compiled(gj.ones((n, 3)), X)]
+        assert shapes == [(n, 3), (n, 2), (n, 6), (n, 3), (3,)]
+
+
+def test_a_derivative_must_have_the_dynamic_sizes_of_its_value() -> None:
+    turned = gj.custom_vjp(lambda x: x, lambda x: (x, None), lambda _, g: g.T)
+    for f in gj.grad(lambda x: gj.sum(turned(x))), lambda x: gj.jvp(gj.sum, (x,), (x[1:],)):
+        with pytest.raises(gj.ValueError, match="on axis 0, where its value has 2"):
+            with_named_sizes(f, "n", "d")(gj.ones((2, 3)))
+
+
 def test_a_number_takes_its_dynamic_shape_from_another_carry() -> None:
     def descend(x):
         momentum = total = 0
@@ -225,6 +250,7 @@ def test_integers_stay_static_through_rules_and_remat() -> None:
         return total(y.reshape(size, 1), 0)[0]
 
     assert gj.grad(loss)(X).tolist() == [6, 6, 6]
+    assert with_named_sizes(gj.grad(loss), "n")(X).tolist() == [6, 6, 6]
 
 
 def test_a_wrapped_layer_keeps_its_parameters() -> None:

@@ -84,7 +84,8 @@ struct Loop {
 };
 
 /// Builds the op for a body that yields the predicate of a `while`, `spec.inits` and any rows.
-SmallVector<Value> buildLoop(Trace &trace, const ir::LoopSpec &spec, Body &body) {
+SmallVector<Value> buildLoop(Trace &trace, const ir::LoopSpec &spec, Body &body,
+                             ArrayRef<ir::Sizes> firstRows) {
   ir::Builder &builder = trace.builder();
   bool isWhile = spec.kind == ir::LoopSpec::Kind::While;
   ir::LoopOp op = builder.loop(spec, [&](const ir::Trip &) {
@@ -95,7 +96,7 @@ SmallVector<Value> buildLoop(Trace &trace, const ir::LoopSpec &spec, Body &body)
                     SmallVector<Value>(values.drop_front(spec.inits.size()))};
   });
   SmallVector<Value> results(op.getCarryResults());
-  results.append(ir::stacksWithSizes(builder, op));
+  results.append(ir::stacksWithSizes(builder, op, firstRows));
   return results;
 }
 
@@ -133,6 +134,13 @@ std::vector<Tensor> traceLoop(Trace &trace, const Loop &loop, const Tree &init, 
     };
     if (carries.widen(trip.first, body, firstSize))
       continue;
+    rows = std::move(trip.second);
+    checkLeaves(rows);
+    SmallVector<ir::Sizes> firstRows(rows.leaves.size());
+    for (auto [row, sizes] : llvm::zip_equal(rows.leaves, firstRows))
+      if (!Type::of(row).isStatic())
+        for (const Size &size : body.outerShapeOf(row, firstSize).value_or(Shape()))
+          sizes.push_back(trace.sizeOf(size));
 
     body.enter();
     for (auto [next, last, type] : llvm::zip_equal(trip.first.leaves, carry.leaves, carries.types))
@@ -143,8 +151,6 @@ std::vector<Tensor> traceLoop(Trace &trace, const Loop &loop, const Tree &init, 
     if (carriesCounter)
       yielded.push_back(prim::binary<ir::AddOp>(counter, 1));
     llvm::append_range(yielded, trip.first.leaves);
-    rows = std::move(trip.second);
-    checkLeaves(rows);
     llvm::append_range(yielded, llvm::map_range(rows.leaves, prim::strong));
     body.yield(trace.valuesOf(yielded));
 
@@ -155,7 +161,7 @@ std::vector<Tensor> traceLoop(Trace &trace, const Loop &loop, const Tree &init, 
       leaf = trace.tensor(spec.inits.emplace_back(trace.operand(leaf)), type.weak);
     if (loop.holds)
       spec.control = trace.valueOf(truthOf(loop.holds(start)));
-    SmallVector<Value> results = buildLoop(trace, spec, body);
+    SmallVector<Value> results = buildLoop(trace, spec, body, firstRows);
     return trace.tensors(ArrayRef(results).drop_front(carriesCounter ? 1 : 0), carries.types);
   }
 }
