@@ -46,6 +46,8 @@ Variable::Variable(const Tensor &value, VariableOptions options, Location where)
   OpScope scope("Variable", where);
   Tensor first = options.dtype ? prim::convert(value, *options.dtype) : prim::strong(value);
   Type type = Type::of(first);
+  if (is_handle(type.dtype))
+    throw TypeError("a variable holds booleans or numbers, but the value is " + type.str());
   if (!type.isStatic())
     throw TypeError("a variable needs a static shape, but the value is " + type.str());
   state_ =

@@ -104,6 +104,8 @@ class Optimizer(Module):
     of the same.
     """
 
+    __setattr__ = _natives.set_unless_setting
+
     def step(self, gradients: Any) -> None:
         """Updates each trainable variable that has a gradient."""
         self._native.step(dict(_by_path(gradients, "")))

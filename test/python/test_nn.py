@@ -139,3 +139,19 @@ def test_what_a_schedule_reads_is_never_stale() -> None:
     assert f() == 1
     rate = 2.0
     assert f() == 2
+
+
+def test_an_empty_batch_gives_batch_norm_a_gradient_of_zero():
+    gradients = gj.grad(lambda norm: gj.sum(norm(gj.ones((0, 2)))))(gj.nn.BatchNorm(2))
+    assert [gradient.tolist() for gradient in gradients.values()] == [[0, 0], [0, 0]]
+
+
+def test_a_setting_that_would_be_ignored_cannot_be_assigned():
+    norm = gj.nn.BatchNorm(2)
+    for module, name in (norm, "momentum"), (gj.optim.SGD(norm), "lr"):
+        with pytest.raises(gj.TypeError, match=f"`{name}` is fixed"):
+            setattr(module, name, 0.5)
+
+
+def test_a_warm_up_may_have_no_steps():
+    assert gj.optim.warmup(0, 0.5)(0) == 0.5

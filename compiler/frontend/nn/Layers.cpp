@@ -118,7 +118,8 @@ Tensor BatchNorm::operator()(const Tensor &x, Location location) const {
   Tensor rows = flatten(wide, 0, -2);
   Tensor count = rows.size(0);
   Tensor center = mean(rows, 0);
-  Tensor variance = var(rows, 0);
+  // That of no rows is NaN, which would reach the gradient of the weight.
+  Tensor variance = where(count > 0, var(rows, 0), 1);
   // A batch too small to have a statistic leaves it as it is.
   auto blend = [&](const Variable &running, const Tensor &value, int needed) {
     Tensor next = running + options_.momentum * (stop_gradient(value) - running);

@@ -51,6 +51,8 @@ Schedule step_decay(double start, double factor, int64_t steps, Location where) 
 }
 
 Schedule warmup(int64_t steps, const Schedule &schedule, Location where) {
+  if (steps == 0)
+    return schedule;
   Schedule ramp = overSteps("warmup", steps, where,
                             [](const Tensor &progress) { return minimum(progress, 1); });
   return [=](const Tensor &step) { return ramp(step) * schedule(maximum(step - steps, 0)); };

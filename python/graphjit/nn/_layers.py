@@ -39,6 +39,8 @@ class _Part:
 
 
 class _Layer(Module):
+    __setattr__ = _natives.set_unless_setting
+
     def forward(self, x: TensorLike) -> Tensor:
         """What a call computes."""
         y: Tensor = self._native(x)
@@ -135,6 +137,7 @@ class Dropout(_Layer):
 
 
 class _Recurrent(Module):
+    __setattr__ = _natives.set_unless_setting
     _maker: str
     input_weight, hidden_weight, bias = _Part(), _Part(), _Part()
 

@@ -6,9 +6,11 @@ copies each variable once, so a model and its optimizer still share theirs after
 
 import copy
 import copyreg
+import inspect
 import weakref
 from typing import Any
 
+from .. import _errors
 from .._capture import capture
 from .._core import Generator, Variable, modules
 
@@ -35,6 +37,17 @@ def optimizer(maker: str, variables: dict[str, Variable], rate: Any, *settings: 
     native.recipe = maker, tuple(variables.items()), rate, settings
     owner = weakref.proxy(native)
     return native
+
+
+def set_unless_setting(module: Any, name: str, value: object) -> None:
+    """The `__setattr__` of a layer or an optimizer, which would ignore a new setting."""
+    kind = type(module)
+    if kind.__module__.startswith("graphjit.") and name not in ("_native", "bias"):
+        # `p` is PyTorch's name for the rate of a dropout.
+        if name == "p" or name in inspect.signature(kind.__init__).parameters:
+            message = f"`{name}` is fixed when it is made; a learning rate may be a Variable"
+            raise _errors.located(_errors.TypeError, kind.__name__, message)
+    object.__setattr__(module, name, value)
 
 
 def _restore_layer(recipe: Any, variables: dict[str, Variable], training: bool) -> Any:
