@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from . import _core, _errors
+from ._capture import with_present_closure
 from ._core import Role, Spec, Tensor, ops
 from ._tree import Tree
 
@@ -40,16 +41,17 @@ def callback(f: Callable[..., Any], result_spec: Any, *args: Any) -> Any:
     `result_spec` is a `Spec`, a tree of them, or `None` to ignore what `f` returns. What `f` raises
     leaves the call.
     """
-    inputs = Tree.of(args, "args", Role.PRIMAL)
+    inputs = Tree.of(args, "args", Role.OPERAND)
     specs = Tree.of(result_spec, "result")
     if not all(isinstance(spec, Spec) for spec in specs.leaves):
         message = f"result_spec must be a Spec, a tree of them or None, not {result_spec!r}"
         raise _errors.located(_errors.TypeError, "callback", message)
     # The graph keeps `host`, which must not keep the traced tensors.
     structure = inputs.structure
+    function = with_present_closure(f)
 
     def host(leaves: list[Tensor]) -> list[Any]:
-        value = f(*structure.build(leaves))
+        value = function(*structure.build(leaves))
         if result_spec is None:
             return []
         if isinstance(result_spec, Spec) and isinstance(value, list | tuple):

@@ -356,6 +356,7 @@ void bindTrees(nb::module_ &module) {
   nb::enum_<Role>(module, "Role", "Decides what the leaves of a tree are.")
       .value("ARGUMENT", Role::Argument)
       .value("VALUE", Role::Value)
+      .value("OPERAND", Role::Operand)
       .value("PRIMAL", Role::Primal)
       .value("STATIC", Role::Static);
 

@@ -12,7 +12,9 @@ enum class Role : uint8_t {
   Argument,
   /// Also booleans and variables: those of a result or a carry.
   Value,
-  /// Those of an argument, and variables and modules: what has a derivative.
+  /// Those of an argument, and variables: what a callback is given the values of.
+  Operand,
+  /// Also modules: what has a derivative. No constant may hide any of them.
   Primal,
   /// None.
   Static,

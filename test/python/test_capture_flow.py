@@ -666,6 +666,38 @@ def test_a_loop_that_is_known_to_make_no_trip_types_its_carries():
     assert plain(gj.jit(f)(gj.ones((0, 3)))) == [[0, 0, 0], [0, 0]]
 
 
+def test_a_warning_in_a_node_is_given_by_the_run():
+    @gj.jit
+    def f(residual):
+        if residual > 1:
+            warnings.warn(f"stopped at {residual}", RuntimeWarning, stacklevel=1)
+
+    with warnings.catch_warnings(action="error"):
+        f(0)
+    with pytest.warns(RuntimeWarning, match="stopped at 2") as caught:
+        f(2)
+    assert caught[0].filename == __file__
+
+
+def test_math_and_round_take_traced_scalars():
+    def f(x, n):
+        exact = math.floor(x), math.ceil(n), round(x), math.isinf(x), math.copysign(2, -x)
+        return *exact, round(1000 * math.hypot(math.sqrt(x), math.log(n)))
+
+    assert_matches(f, (2.5, 3), (3.5, 1), (-1.0, 3), (1.0, 0))
+
+
+def test_a_loop_that_may_have_broken_ends_with_a_condition_that_is_known_to_fail():
+    def f(n):
+        waiting = [n]
+        while waiting:
+            if waiting.pop() == 2:
+                break
+        return n
+
+    assert_matches(f, 2, 3)
+
+
 def test_built_ins_read_a_variable():
     v = gj.Variable(3)
     f = gj.jit(lambda n: (min(v, 10), max(n, v), v in (1, 3), v in range(3), bool(v)))
@@ -677,3 +709,4 @@ def test_built_ins_read_a_variable():
 def test_a_condition_inside_a_built_in_is_refused():
     assert_refused(lambda i: [5, 1].index(i), 1, "inside built-ins")
     assert_refused(lambda xs: sorted(xs), [2, 1], "gj.sort")
+    assert_refused(lambda xs: any(x > 1 for x in xs), [2, 1], "`all` a list")

@@ -8,6 +8,7 @@ import itertools
 import queue
 import random
 import sys
+import threading
 import time
 import types
 import weakref
@@ -260,6 +261,70 @@ def test_a_growing_list_is_not_taken_for_one_leaf(use):
     assert_refused(lambda xs: use(positives(xs)), [1.0, -2.0], "is no tree")
 
 
+def test_built_ins_reduce_a_growing_list():
+    def f(xs):
+        kept = positives(xs)
+        return sum(kept), sum(kept, 0.5), max(kept[-2:]), min(kept)
+
+    assert_matches(f, [3.0, -2.0, 1.0, 2.0], [-1.0, -2.0, -3.0, 4.0], [-1.0] * 4)
+
+
+def test_a_loop_goes_through_a_list_that_it_will_start():
+    def primes(n):
+        found = []
+        for k in range(2, n):
+            for p in found:
+                if k % p == 0:
+                    break
+            else:
+                found.append(k)
+        return found
+
+    assert_matches(primes, 20, 3)
+
+
+def test_a_list_is_changed_on_one_path_and_replaced_on_the_other():
+    def longest_run(xs):
+        run, best = [], 0
+        for x in xs:
+            if x > 0:
+                run.append(x)
+            else:
+                run = []
+            best = max(best, len(run))
+        return best
+
+    assert_matches(longest_run, [1, 0, 1, 1, 0], [0, 0, 0, 0, 0], [0, 1, 1, 1, 1])
+
+
+def test_a_value_that_starts_as_none_is_passed_on():
+    class Cell(gj.nn.Module):
+        def forward(self, x, h=None):
+            return x if h is None else h / 2 + x
+
+    cell = Cell()
+
+    def f(xs):
+        h = k = best = last = before = None
+        for x in xs:
+            h, k = cell(x, h), cell.forward(x, h=k)
+            best = max(best or 0, x)
+            before, last = last, x
+        return h, k, best, before is None or before > 1
+
+    assert_matches(f, [2.0, 4.0, -1.0], [-1.0])
+
+    sourceless = eval("lambda x, h: x if h is None else -x")
+
+    def unwritten(xs):
+        h = None
+        for x in xs:
+            h = sourceless(x, h)
+        return h
+
+    assert_refused(unwritten, [1.0], "`h` is None on the path taken")
+
+
 def test_lanes_share_a_growing_list():
     def f(xs):
         return gj.vmap(lambda x, items: x * items[-1], in_axes=(0, None))(xs, positives(xs))
@@ -488,6 +553,80 @@ def test_attributes_are_guarded():
     assert result() == [10]
     model.offsets[0] = 4
     assert result() == [14]
+
+
+def test_attributes_that_come_later_are_guarded():
+    class Base:
+        scale = 1
+
+    class Config(Base):
+        pass
+
+    config, local, layer = Config(), threading.local(), gj.nn.Dropout(0, gj.random.Generator(0))
+    local.scale, masked = 1, np.ma.ones(1)
+    f = gj.jit(lambda x: layer(x) * config.scale * local.scale * np.asarray(masked)[0])
+    g = gj.jit(lambda x: x * getattr(config, "temperature", 1))
+    assert (f(1.0), g(1.0)) == (1, 1)
+    config.unrelated = 0
+    assert (f(1.0), f.compile_count) == (1, 1)
+    Config.scale = 2
+    assert f(1.0) == 2
+    local.scale = 3
+    assert f(1.0) == 6
+    masked[0] = 5
+    assert f(1.0) == 30
+    layer.forward = lambda x: -x
+    config.temperature = 7
+    assert (f(1.0), g(1.0)) == (-30, 7)
+
+
+def test_a_log_that_only_callbacks_append_to_is_not_guarded():
+    first, second, counted = [], types.SimpleNamespace(rows=[]), []
+
+    def log(x):
+        gj.callback(first.append, None, x)
+        gj.callback(lambda y: second.rows.append(y), None, x)
+
+    def count(x):
+        gj.callback(counted.append, None, x)
+        return len(counted)
+
+    f, g = gj.jit(log), gj.jit(count)
+    assert [(f(i), g(i))[1] for i in range(3)] == [0, 1, 2]
+    assert (plain(first), plain(second.rows), f.compile_count) == ([0, 1, 2], [0, 1, 2], 1)
+    first = []
+    f(3)
+    assert plain(first) == [3]
+
+
+def test_a_callback_sees_its_closure_as_it_was_at_the_call():
+    calls = 0
+
+    def f(x):
+        def add(y):
+            nonlocal calls
+            calls += 1
+            return y + k
+
+        for k in range(3):  # noqa: B007
+            x = gj.callback(add, gj.Spec((), gj.int64), x)
+        return x
+
+    assert (f(0), gj.jit(f)(0), calls) == (3, 3, 6)
+
+
+@pytest.mark.parametrize(
+    "effect",
+    [
+        lambda path: sys.exit("diverged"),
+        lambda path: sys.stderr.write("diverged"),
+        lambda path: path.write_text("diverged"),
+        lambda path: np.save(path, 0),
+    ],
+)
+def test_an_effect_of_a_library_is_refused_in_a_node(effect, tmp_path):
+    assert_refused(lambda x: effect(tmp_path / "log") if x < 0 else None, 1, "would run once")
+    assert not list(tmp_path.iterdir())
 
 
 def test_a_large_array_that_is_changed_all_over_is_guarded():

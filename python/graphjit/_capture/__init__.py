@@ -10,6 +10,7 @@ The rule throughout is to give Python's result or raise. docs/control-flow.md is
 
 # Not left to its first use: the child of a fork cannot finish another thread's import.
 from . import runtime as runtime
+from .closures import with_present_closure
 from .entry import capture
 from .guards import Guards
 from .modes import note_mode_read, note_mode_write, refuse_in_node
@@ -24,4 +25,5 @@ __all__ = [
     "note_mode_write",
     "refuse_in_node",
     "restore_error_type",
+    "with_present_closure",
 ]

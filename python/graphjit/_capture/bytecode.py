@@ -10,7 +10,8 @@ from types import CodeType
 
 from .syntax import RUNTIME
 
-_READS = frozenset({"LOAD_ATTR", "LOAD_METHOD", "FORMAT_VALUE", "FORMAT_SIMPLE", "CONVERT_VALUE"})
+_LOADS_OF_MEMBERS = frozenset({"LOAD_ATTR", "LOAD_METHOD"})
+_READS = _LOADS_OF_MEMBERS | {"FORMAT_VALUE", "FORMAT_SIMPLE", "CONVERT_VALUE"}
 _COMPARISONS = frozenset({"IS_OP", "COMPARE_OP", "CONTAINS_OP"})
 # Enough instructions for the argument of `type`, its call and two more.
 _LOOKAHEAD = 12
@@ -28,6 +29,9 @@ class Names:
     initialised: set[str] = field(default_factory=set)
     # Names whose values may be called. For `type`, that is the class that it gives.
     called: set[str] = field(default_factory=set)
+    # Names of any kind that are followed by `.append`, and those that are used otherwise.
+    appended: set[str] = field(default_factory=set)
+    read: set[str] = field(default_factory=set)
 
 
 def _is_self_of_constructor(load: dis.Instruction, code: CodeType) -> bool:
@@ -51,9 +55,13 @@ def names_in(code: CodeType) -> Names:
         operation, argument = instruction.opname, instruction.argval
         if operation.startswith("LOAD_") and operation != "LOAD_CLOSURE":
             following = instructions[i + 1 : i + _LOOKAHEAD]
+            appends = following[0].opname in _LOADS_OF_MEMBERS and following[0].argval == "append"
             # One instruction may load two variables.
             for name in argument if type(argument) is tuple else [argument]:
-                if type(name) is str and _may_be_called(name, following):
+                if type(name) is not str:
+                    continue
+                (names.appended if appends and name is argument else names.read).add(name)
+                if _may_be_called(name, following):
                     names.called.add(name)
         if isinstance(argument, CodeType):
             for kind, inner in vars(names_in(argument)).items():

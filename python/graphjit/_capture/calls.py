@@ -10,18 +10,33 @@ from typing import Any
 
 import graphjit as gj
 
+from . import backend
 from .convert import convert
 from .hidden_state import note_library_call
 from .lists import GrowingList
-from .messages import Message, quarantined
+from .messages import Message, concatenate, quarantined
 from .origin import is_graphjit, is_transformed, is_user_function
 from .overloads import LOOP_OVERLOADS, OVERLOADS
+from .session import state, user_place
+from .syntax import RUNTIME
 from .values import use
+
+
+def _call_with_values(function: Any, /, *args: Any, **kwargs: Any) -> Any:
+    """Only rewritten code can be given a value that is None on some paths."""
+    return function(*map(use, args), **{name: use(x) for name, x in kwargs.items()})
+
+
+def _rewritten(function: FunctionType) -> Callable[..., Any]:
+    converted = convert(function)
+    if RUNTIME in converted.__code__.co_freevars:
+        return converted
+    return functools.partial(_call_with_values, converted)
 
 
 def _construct(cls: Any, /, *args: Any, **kwargs: Any) -> Any:
     instance = object.__new__(cls)
-    convert(cls.__init__)(instance, *args, **kwargs)
+    _rewritten(cls.__init__)(instance, *args, **kwargs)
     return instance
 
 
@@ -29,7 +44,7 @@ def _converted(function: Any) -> Callable[..., Any] | None:
     """Nothing unless calling `function` runs the user's code first."""
     kind = type(function)
     if kind is FunctionType:
-        return convert(function) if is_user_function(function) else None
+        return _rewritten(function) if is_user_function(function) else None
     if kind is MethodType:
         inner = _converted(function.__func__)
         return inner and MethodType(inner, function.__self__)
@@ -40,7 +55,7 @@ def _converted(function: Any) -> Callable[..., Any] | None:
     if method is vars(type)["__call__"]:
         is_plain = function.__new__ is object.__new__ and is_user_function(function.__init__)
         return functools.partial(_construct, function) if is_plain else None
-    return MethodType(convert(method), function) if is_user_function(method) else None
+    return MethodType(_rewritten(method), function) if is_user_function(method) else None
 
 
 def _call_graphjit(function: Any, /, *args: Any, **kwargs: Any) -> Any:
@@ -65,9 +80,19 @@ def _call_with_path(function: Any, /, path: Any, tree: Any) -> Any:
 
 
 def _warn(message: Any, category: Any = None, stacklevel: int = 1, **options: Any) -> None:
-    note_library_call(warnings.warn, [])
-    text = str(message) if isinstance(message, Message) else message
-    warnings.warn(text, category, stacklevel + 1, **options)
+    """In a node, it is the run that warns."""
+    if not state.session.regions:
+        text = str(message) if isinstance(message, Message) else message
+        # One more level is that of `_call_with_values`.
+        return warnings.warn(text, category, stacklevel + 2, **options)
+    kind = type(message) if isinstance(message, Warning) else category or UserWarning
+    whole = concatenate([message])
+    template, place = whole.template, user_place()
+
+    def warn(*values: Any) -> None:
+        warnings.warn_explicit(template.format(*values), kind, *place)
+
+    gj.callback(warn, None, *whole.values)
 
 
 def _call_library(function: Any, /, *args: Any, **kwargs: Any) -> Any:
@@ -86,9 +111,10 @@ def _overload(function: Any) -> Callable[..., Any] | None:
     return OVERLOADS.get(id(function))
 
 
-def callee(function: Any) -> Any:
-    if found := _overload(function) or _converted(function):
-        return found
+def _adapted(function: Any) -> Any:
+    """What stands for a function that is not the user's."""
+    if overload := _overload(function):
+        return overload
     if function is gj.print or function is gj.check:
         return functools.partial(_call_with_format, function)
     if function is gj.save_checkpoint or function is gj.distributed.save_checkpoint:
@@ -96,13 +122,25 @@ def callee(function: Any) -> Any:
     owner = type(getattr(function, "__self__", function))
     if is_graphjit(function) or is_graphjit(owner) or is_transformed(function):
         return function if owner is GrowingList else functools.partial(_call_graphjit, function)
-    if function is warnings.warn:
-        return _warn
+    return _warn if function is warnings.warn else functools.partial(_call_library, function)
+
+
+def _is_user_module(function: Any) -> bool:
+    """Whether calling `function` hands its arguments to a `forward` of the user's."""
+    forward = getattr(type(function), "forward", None)
+    return isinstance(function, gj.nn.Module) and is_user_function(forward)
+
+
+def callee(function: Any) -> Any:
+    if converted := _converted(function):
+        return converted
     # These look at the frame of their caller.
     if function is globals or function is super:
         note_library_call(function, [])
         return function
-    return functools.partial(_call_library, function)
+    if _is_user_module(function) and backend.is_tracing():
+        return function
+    return functools.partial(_call_with_values, _adapted(function))
 
 
 def loop_callee(function: Any) -> Any:

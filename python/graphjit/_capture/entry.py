@@ -79,6 +79,8 @@ def capture(function: Callable[..., Any]) -> Callable[..., Any]:
             state.depth -= 1
             if state.depth == 0:
                 state.session = Session()
+                for end in session.endings:
+                    end()
 
     captured.__wrapped__ = function  # type: ignore[attr-defined]
     return captured

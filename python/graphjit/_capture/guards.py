@@ -41,7 +41,8 @@ class Guards:
 
     def __init__(self, function: object, static_arguments: Iterable[object] = ()) -> None:
         self._reach: Reach | None = Reach([function, *static_arguments])
-        self._expected = [(place, place.read()) for place in self._reach.named.values()]
+        watched = [*self._reach.named.values(), *self._reach.absences()]
+        self._expected = [(place, place.read()) for place in watched]
         self._unrepeatable: list[str] = []
         code = getattr(function, "__code__", None)
         self._where = line_of(code) if code else None
@@ -77,6 +78,13 @@ class Guards:
                 if not place.holds(value) and _holds_traced(place.read(), dict(reach.objects)):
                     place.write(value)
                     leaks.append(place)
+        # The trace has not read a log, and unless it has appended to it, need not be repeated.
+        logs = reach.logs()
+        self._expected = [
+            (place, value)
+            for place, value in self._expected
+            if place.key not in logs or not place.holds(value)
+        ]
         if leaks:
             raise refusal(
                 f"the function stores a traced value in `{leaks[0].name}`, which outlives the "

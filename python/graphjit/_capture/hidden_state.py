@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 import sys
 from types import ModuleType
 from typing import Any
@@ -17,6 +18,10 @@ _UNREPEATABLE_MODULES = ("time", "secrets", "uuid")
 _UNREPEATABLE_FUNCTIONS = (input, globals, os.urandom)
 _RANDOM_MODULES = ("random", "numpy.random")
 _EFFECTFUL_MODULES = ("logging", "posix", "shutil", "subprocess", "socket", "io", "_io")
+# Of the standard library and NumPy.
+_EFFECTFUL_FUNCTIONS = re.compile(
+    r"exit|pp|pprint|dump|save(z.*|txt)?|tofile|open|write_(text|bytes)|touch|mkdir|makedirs|unlink"
+)
 _WATCHED = (list, dict, np.ndarray, type, ModuleType, *CollectionPlace.kinds)
 
 
@@ -51,6 +56,10 @@ def _may_change_unseen(function: Any, arguments: list[object], older: dict[int, 
     if _is_in(getattr(function, "__module__", None), _EFFECTFUL_MODULES):
         return True
     receiver = getattr(function, "__self__", None)
+    if _EFFECTFUL_FUNCTIONS.fullmatch(getattr(function, "__name__", "")):
+        return True
+    if receiver is sys.stdout or receiver is sys.stderr:
+        return True
     for value in (receiver, *arguments):
         kind = type(value)
         if id(value) not in older or is_graphjit(kind) or is_user_class(kind):

@@ -109,6 +109,9 @@ class GrowingList:
         head: Head = self.owner[0]
         return head
 
+    def is_untyped(self) -> bool:
+        return _is_untyped(self.head())
+
     def rows(self) -> gj.TensorList:
         """The items, with Python numbers at 64 bits."""
         return backend.list_of(self.head().leaf)

@@ -11,7 +11,7 @@ import graphjit as gj
 
 from . import backend, twins
 from .backend import Flag, Leaves
-from .branches import and_, branch
+from .branches import branch, choose
 from .frame import Frame
 from .hidden_state import note_library_call
 from .layouts import Path, Rows
@@ -152,7 +152,7 @@ def while_(frame: Frame, test: Callable[[], Flag], body: Callable[[], None], dea
     def trip() -> Flag:
         frame.resume()
         body()
-        return and_(frame.looping, test)
+        return choose(frame.looping, test, lambda: False)
 
     go = test()
     trips = itertools.count(1)

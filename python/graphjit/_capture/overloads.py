@@ -16,9 +16,11 @@ from . import backend, formats, sequences
 from .branches import choose
 from .hidden_state import note_library_call
 from .lists import GrowingList
+from .math_functions import MATH_OVERLOADS
 from .messages import concatenate, field
+from .raising import raise_unless
 from .session import refusal, state
-from .values import check_choice, truncated, truth, use
+from .values import add, check_choice, truncated, truth, use
 
 
 def _range(*bounds: Any) -> Any:
@@ -57,6 +59,24 @@ def _conversion(builtin: Callable[..., Any], of_traced: Callable[[Any], Any]) ->
     return convert
 
 
+def _reduced(items: GrowingList, step: Callable[[Any, Any], Any], start: Any) -> Any:
+    rows = sequences.sequence_of(items)
+    if not isinstance(rows, sequences.Grown):
+        return start
+
+    def trip(index: Any, carries: backend.Leaves) -> backend.Leaves:
+        return [step(carries[0], rows.item(index))]
+
+    return backend.counted_loop(rows.length, trip, [start], ["the result"])[0]
+
+
+def _sum(items: Any, /, start: Any = 0) -> Any:
+    if type(items) is GrowingList:
+        return _reduced(items, add, start)
+    note_library_call(sum, [items])
+    return sum(items, start)
+
+
 def _extreme(builtin: Callable[..., Any], beats: Callable[[Any, Any], Any]) -> Callable[..., Any]:
     def better(best: Any, other: Any) -> Any:
         wins = truth(beats(other, best))
@@ -68,6 +88,9 @@ def _extreme(builtin: Callable[..., Any], beats: Callable[[Any, Any], Any]) -> C
     def extreme(*args: Any, **kwargs: Any) -> Any:
         if kwargs or not args:
             return builtin(*args, **kwargs)
+        if len(args) == 1 and type(args[0]) is GrowingList:
+            raise_unless(truth(args[0]), ValueError(f"{builtin.__name__}() of an empty list"))
+            return 0 if args[0].is_untyped() else _reduced(args[0], better, args[0][0])
         items = list(args[0]) if len(args) == 1 else args
         values = list(map(backend.read_variable, items))
         if not any(map(backend.is_traced, values)):
@@ -75,6 +98,13 @@ def _extreme(builtin: Callable[..., Any], beats: Callable[[Any, Any], Any]) -> C
         return functools.reduce(better, map(use, values))
 
     return extreme
+
+
+def _known_truth(value: Any) -> bool:
+    flag = truth(value)
+    if type(flag) is not bool:
+        raise refusal("a traced flag cannot end a generator; give `any` or `all` a list, in [ ]")
+    return flag
 
 
 def _quantifier(
@@ -85,7 +115,7 @@ def _quantifier(
             return getattr(gj, builtin.__name__)(items)
         if type(items) in (list, tuple) and any(map(backend.is_traced, items)):
             return functools.reduce(combine, map(truth, items))
-        return builtin(items)
+        return builtin(map(_known_truth, items))
 
     return quantify
 
@@ -141,6 +171,8 @@ _OVERLOADS: dict[object, Callable[..., Any]] = {
     bool: _bool,
     int: _conversion(int, truncated),
     float: _conversion(float, _to_float),
+    round: _conversion(round, lambda value: truncated(gj.round(value))),
+    sum: _sum,
     min: _extreme(min, operator.lt),
     max: _extreme(max, operator.gt),
     any: _quantifier(any, operator.or_),
@@ -157,6 +189,7 @@ _OVERLOADS: dict[object, Callable[..., Any]] = {
     str.join: formats.join_,
     format: lambda value, spec="", /: field(value, -1, spec),
     builtins.print: _print,
+    **MATH_OVERLOADS,
 }
 _LOOP_OVERLOADS: dict[object, Callable[..., Any]] = {
     zip: sequences.zip_,

@@ -165,6 +165,35 @@ class AttributesPlace(DictPlace):
     are_attributes = True
 
 
+class ThreadLocalPlace(Place):
+    """The attributes that a `threading.local` has for the thread that asks."""
+
+    def read(self) -> Entries:
+        return AttributesPlace(self.name, vars(self.owner)).read()
+
+    def write(self, value: Entries) -> None:
+        AttributesPlace(self.name, vars(self.owner)).write(value)
+
+    def holds(self, value: Entries) -> bool:
+        return AttributesPlace(self.name, vars(self.owner)).holds(value)
+
+
+class AbsentPlace(Place):
+    """That a `__dict__` has gained none of `members`, or with `None` nothing. Only guards ask."""
+
+    def __init__(self, name: str, owner: Any, members: frozenset[str] | None) -> None:
+        super().__init__(f"a new attribute of {name}", owner)
+        self.members = members
+
+    def read(self) -> frozenset[str]:
+        return frozenset(self.owner)
+
+    def holds(self, value: frozenset[str]) -> bool:
+        if value.issuperset(self.owner):
+            return True
+        return self.members is not None and self.members.isdisjoint(self.owner.keys() - value)
+
+
 class OpaquePlace(Place):
     """State that a node cannot carry, so a traced region must leave it as it is."""
 

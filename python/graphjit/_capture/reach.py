@@ -10,8 +10,9 @@ from __future__ import annotations
 import functools
 import gc
 import sys
+import threading
 import weakref
-from collections.abc import Iterable, Mapping, MappingView
+from collections.abc import Iterable, Iterator, Mapping, MappingView
 from dataclasses import is_dataclass
 from types import (
     BuiltinMethodType,
@@ -90,6 +91,10 @@ class Reach:
         self._attributes: set[str] = set()
         self._methods: set[str] = set()
         self._initialised: set[str] = set()
+        self._appended: set[str] = set()
+        self._read: set[str] = set()
+        # The names by which each list has been reached.
+        self._lists: dict[int, set[str]] = {}
         self._reflects = False
         # Whether the code may make another object of the class of one that it has.
         self._clones = False
@@ -102,6 +107,18 @@ class Reach:
             for owner, name, followed in list(self._owners.values()):
                 self._follow_attributes(owner, name, followed)
                 self._follow_constructors(owner)
+
+    def logs(self) -> set[object]:
+        """The keys of the lists that the code only appends to, as a callback does to a log."""
+        unread = set() if self._reflects else self._appended - self._read
+        return {(key, "") for key, names in self._lists.items() if names <= unread}
+
+    def absences(self) -> Iterator[Place]:
+        """For the attributes that the code names and an object or a class does not have yet."""
+        members = frozenset(self._attributes | self._methods)
+        for owner, name, _ in self._owners.values():
+            if isinstance(owner, type) or type(owner).__dictoffset__:
+                yield places.AbsentPlace(name, vars(owner), None if self._reflects else members)
 
     def _add(self, place: Place) -> None:
         self.places.setdefault(place.key, place)
@@ -119,6 +136,8 @@ class Reach:
     def _visit(self, value: Any, name: str) -> None:
         value = unwrapped(value)
         kind = type(value)
+        if kind is list:
+            self._lists.setdefault(id(value), set()).add(name.rpartition(".")[2])
         if kind in _ATOMS or id(value) in self.objects:
             return
         self.objects[id(value)] = value
@@ -167,6 +186,8 @@ class Reach:
         self._attributes |= names.attributes
         self._methods |= names.methods
         self._initialised |= names.initialised
+        self._appended |= names.appended
+        self._read |= names.read
         members = names.attributes | names.methods
         # A constructor that is run again stores into an older object after all.
         reinitialises = "__init__" in members and code.co_name != "__init__"
@@ -212,9 +233,12 @@ class Reach:
             self._pending += [(viewed, name) for viewed in gc.get_referents(value)]
         elif issubclass(kind, weakref.ref):
             self._pending.append((value(), name))
-        elif kind is np.ndarray:
+        elif issubclass(kind, np.ndarray):
             if not value.dtype.hasobject:
-                self._add(places.place_of_array(value, name))
+                self._add(places.place_of_array(np.asarray(value), name))
+        elif issubclass(kind, threading.local):
+            self._add(places.ThreadLocalPlace(name, value))
+            self._follow_items(name, vars(value), vars(value).values())
         elif hasattr(kind, "__next__") and not is_graphjit(kind) and not is_user_class(kind):
             self._add(places.IteratorPlace(name, value))
 

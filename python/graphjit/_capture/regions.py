@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Sequence
 from types import FunctionType
 from typing import Any
 
+from . import twins
 from .backend import MOST_RECURSIONS, RECURSION_REFUSAL, Leaves
 from .layouts import Fixed, Layout, Merger, Path
 from .modes import Modes
@@ -116,3 +117,4 @@ class Plan:
         values = [layout.build(remaining) for layout in self.layouts.values()]
         for place, value in zip(self.places, values, strict=True):
             place.write(value)
+        twins.settle()

@@ -80,7 +80,13 @@ class _SimpleRewriter(ExpressionRewriter):
 
     def visit_Assign(self, node: ast.Assign) -> ast.stmt:
         unpacks = any(isinstance(target, ast.Tuple | ast.List) for target in node.targets)
-        node.value = self.value(node.value) if unpacks else self.optional(node.value)
+        match node:
+            case ast.Assign([ast.Tuple(targets)], ast.Tuple(parts)) if all(
+                isinstance(target, ast.Name | ast.Attribute) for target in targets
+            ):
+                parts[:] = map(self.optional, parts)
+            case _:
+                node.value = self.value(node.value) if unpacks else self.optional(node.value)
         node.targets = [self.value(target) for target in node.targets]
         return node
 

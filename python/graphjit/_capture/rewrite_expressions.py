@@ -57,7 +57,9 @@ class ExpressionRewriter(ast.NodeTransformer):
             case ast.Call(func=ast.Name(id="super"), args=[], keywords=[]) if self.receiver:
                 node.args = [load("__class__"), load(self.receiver)]
         node.func = invoke(node.func, RUNTIME, lookup, self.value(node.func))
-        node.keywords = [self.visit(keyword) for keyword in node.keywords]
+        for keyword in node.keywords:
+            is_deferred = keyword.arg is not None and lookup == "callee"
+            keyword.value = (self.optional if is_deferred else self.value)(keyword.value)
         return self._use(node)
 
     def _short_circuit(self, node: ast.BoolOp, parts: list[ast.expr]) -> ast.expr:
@@ -124,7 +126,7 @@ class ExpressionRewriter(ast.NodeTransformer):
             case ast.Attribute(value=ast.Name(id=owner)) if owner.startswith(RUNTIME):
                 node.args = [self.optional(part) for part in node.args]
                 return node
-        node.args = [self.value(part) for part in node.args]
+        node.args = [self.optional(part) for part in node.args]
         return self._call(node, "callee")
 
     def visit_JoinedStr(self, node: ast.JoinedStr) -> ast.expr:
@@ -147,7 +149,7 @@ class ExpressionRewriter(ast.NodeTransformer):
         if not _can_defer(*node.values[1:]):
             self.generic_visit(node)
             return node
-        return self._use(self._short_circuit(node, [self.value(part) for part in node.values]))
+        return self._use(self._short_circuit(node, [self.optional(part) for part in node.values]))
 
     def visit_UnaryOp(self, node: ast.UnaryOp) -> ast.expr:
         if isinstance(node.op, ast.Not):

@@ -233,7 +233,8 @@ def sequence_of(value: Any) -> Sequence | None:
     """Nothing for an iterator, or for anything else whose iteration may have effects."""
     value = backend.read_variable(value)
     if type(value) is GrowingList:
-        return Grown(value)
+        # A loop that gives the list its first item is traced again.
+        return Plain(()) if value.is_untyped() else Grown(value)
     if type(value) is gj.TensorList:
         value = value.stack()
     if isinstance(value, Sequence):

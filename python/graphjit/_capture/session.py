@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import sys
 import threading
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from types import CodeType, FrameType
 from typing import TYPE_CHECKING
@@ -28,7 +29,10 @@ class Session:
     raised: list[BaseException] = field(default_factory=list)
     # For each object, the others that may be the same one at run time, and what they held.
     twins: dict[int, list[tuple[Place, object]]] = field(default_factory=dict)
+    new_twins: list[tuple[Place, Place]] = field(default_factory=list)
     twins_used: list[object] = field(default_factory=list)
+    # What is to be done when the trace has ended.
+    endings: list[Callable[[], None]] = field(default_factory=list)
     # A region changed what cannot be put back, so its code cannot be run again in another way.
     has_lost_state: bool = False
 
@@ -49,16 +53,17 @@ def line_of(code: CodeType) -> str:
     return f"{code.co_filename}:{code.co_firstlineno}"
 
 
-def _user_line() -> str:
+def user_place() -> tuple[str, int]:
     frame: FrameType | None = sys._getframe()
     while frame is not None and frame.f_code.co_filename.startswith(PACKAGE):
         frame = frame.f_back
-    return "<unknown>" if frame is None else f"{frame.f_code.co_filename}:{frame.f_lineno}"
+    return ("<unknown>", 0) if frame is None else (frame.f_code.co_filename, frame.f_lineno)
 
 
 def refusal(message: str, where: str | None = None) -> Exception:
     """The error for code that cannot be captured, by default at the user's current line."""
-    error: Exception = gj.TypeError(f"{where or _user_line()}: {message}")
+    where = where or "{}:{}".format(*user_place())
+    error: Exception = gj.TypeError(f"{where}: {message}")
     if state.depth > 0:
         state.session.failures.append(error)
     return error

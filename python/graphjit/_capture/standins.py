@@ -21,7 +21,10 @@ class StandIn:
             "pass it as an argument, or give it a tensor on every path"
         )
 
-    __bool__ = __eq__ = __len__ = __array__ = refuse
+    def _ask(self, *_: object) -> NoReturn:
+        self.refuse()
+
+    __bool__ = __eq__ = __len__ = __iter__ = __array__ = _ask
     __hash__ = object.__hash__
 
 
@@ -50,12 +53,14 @@ class Conflict(StandIn):
 class Maybe(StandIn):
     """`value` where `present` holds, and otherwise `absent`, which is None or `UNBOUND`."""
 
-    __slots__ = ("absent", "present", "value")
+    __slots__ = ("absent", "name", "present", "value")
 
     def __init__(self, present: Flag, value: Any, absent: Missing | None) -> None:
         self.present = present
         self.value = value
         self.absent = absent
+        # The variable from which it was last read.
+        self.name: str | None = None
 
 
 class Head(StandIn):

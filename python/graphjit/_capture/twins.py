@@ -23,13 +23,19 @@ def _key(value: object) -> int:
 
 
 def link(merged: object, sources: Iterable[object], name: str) -> None:
+    """They become twins at `settle`, since the node may have changed a source too."""
     own = contents_of(merged, name)
     others: dict[object, Place] = {}
     for source in sources:
         place = contents_of(source, name)
         others[place.key] = place
         others.update((twin.key, twin) for twin, _ in _twins_of(place))
-    for other in others.values():
+    state.session.new_twins += [(own, other) for other in others.values()]
+
+
+def settle() -> None:
+    while state.session.new_twins:
+        own, other = state.session.new_twins.pop()
         _twins_of(own).append((other, other.read()))
         _twins_of(other).append((own, own.read()))
 

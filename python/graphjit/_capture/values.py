@@ -31,6 +31,7 @@ def peek(value: Any, name: str | None = None) -> Any:
             return GrowingList(value)
     elif kind is Maybe:
         if value.absent is None:
+            value.name = name or value.name
             return value
         raise_unless(value.present, _unbound(name))
         return peek(value.value, name)
@@ -48,7 +49,7 @@ def use(value: Any, name: str | None = None) -> Any:
     value = peek(value, name)
     if type(value) is not Maybe:
         return value
-    what = f"`{name}`" if name else "this value"
+    what = f"`{value.name}`" if value.name else "this value"
     problem = f"{what} is None on the path taken, and a compiled function can then only test it"
     raise_unless(value.present, TypeError(problem))
     return use(value.value, name)
