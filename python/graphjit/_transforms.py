@@ -35,6 +35,10 @@ class _Primals:
 
     def __init__(self, arguments: Sequence[Any]) -> None:
         self.tree = Tree.of(tuple(arguments), "primals", Role.PRIMAL)
+        constants = [] if self.tree.leaves else self.tree.structure.constants("")
+        if any(hasattr(constant, "__dict__") for _, constant in constants):
+            message = "an object is no tree, and has no derivative; pass a dict or a dataclass"
+            raise _errors.located(_errors.TypeError, "grad", message)
         parts = [x.parameters() if isinstance(x, Module) else x for x in self.tree.leaves]
         self.tangent = Tree.of(self.tree.build(parts), "tangents", Role.PRIMAL)
         self.sources = self.tangent.leaves

@@ -86,12 +86,13 @@ def rebuild(kind: Any, parts: Any) -> Any:
     return record
 
 
-def hides_floats(value: object) -> bool:
-    """Whether an object that is no tree has state or attributes that could have a derivative."""
+def hides_tensors(value: object) -> bool:
+    """Whether an object that is no tree has variables, or tensors in its attributes."""
     if isinstance(value, type | types.ModuleType):
         return False
     leaves, structure = flatten(list(getattr(value, "__dict__", {}).values()), Role.VALUE)
+    if any(not isinstance(leaf, int | float) for leaf in leaves):
+        return True
     parts = [value, *(constant for _, constant in structure.constants(""))]
-    return any(not isinstance(x, int) for x in leaves) or any(
-        hasattr(x, "variables") for x in parts
-    )
+    getters = (getattr(part, "variables", None) for part in parts if not isinstance(part, type))
+    return any(callable(variables) and variables() for variables in getters)

@@ -7,7 +7,7 @@ namespace graphjit::python {
 namespace {
 
 Imported moduleType("graphjit.nn._module", "Module");
-Imported hidesFloats("graphjit._tree", "hides_floats");
+Imported hidesTensors("graphjit._tree", "hides_tensors");
 Imported listOfLeaf("graphjit._list", "of_leaf");
 Imported fieldsOf("graphjit._tree", "fields_of");
 Imported staticFieldsOf("graphjit._tree", "static_fields_of");
@@ -127,7 +127,7 @@ void Structure::addConstant(nb::handle value, Role role) {
                           ? "a static argument must be hashable, which " + show(value) + " is not"
                           : show(value) + " is no tensor, no tree and not hashable; pass a "
                                           "tuple, a list, a dict or a dataclass");
-  if (role == Role::Primal && !value.is_none() && nb::cast<bool>((*hidesFloats)(value)))
+  if (role == Role::Primal && !value.is_none() && nb::cast<bool>((*hidesTensors)(value)))
     refuse<TypeError>(show(value) + " is no tree, so what it holds would be passed over; make it a "
                                     "dataclass or a module, or pass its tensors or `variables()`");
   nodes.push_back({Kind::Constant, 0, nb::borrow(value)});

@@ -654,9 +654,12 @@ def test_an_update_in_place_reads_what_nothing_else_does():
 
 def test_a_loop_that_is_known_to_make_no_trip_types_its_carries():
     def f(rows):
-        by_rows = by_index = 0
+        by_rows = by_index = count = 0
+        last, name = None, "none"
         for row in rows:
             by_rows += row
+            last, name, count = row, "some", count + 1
+        assert (last, name, gj.ones(count).shape) == (None, "none", (0,))
         for i in gj.range(0):
             by_index += gj.ones(2) * i
         for i in gj.range(len(rows)):
@@ -684,6 +687,7 @@ def test_math_and_round_take_traced_scalars():
         exact = math.floor(x), math.ceil(n), round(x), math.isinf(x), math.copysign(2, -x)
         return *exact, round(1000 * math.hypot(math.sqrt(x), math.log(n)))
 
+    assert gj.jit(lambda n: math.floor(n))(gj.asarray(2**53 + 1)) == 2**53 + 1
     assert_matches(f, (2.5, 3), (3.5, 1), (-1.0, 3), (1.0, 0))
 
 

@@ -264,7 +264,8 @@ def test_a_growing_list_is_not_taken_for_one_leaf(use):
 def test_built_ins_reduce_a_growing_list():
     def f(xs):
         kept = positives(xs)
-        return sum(kept), sum(kept, 0.5), max(kept[-2:]), min(kept)
+        flags = any(kept[1:]), all(kept)
+        return sum(kept), sum(kept, 0.5), *flags, max(kept[-2:]), min(kept)
 
     assert_matches(f, [3.0, -2.0, 1.0, 2.0], [-1.0, -2.0, -3.0, 4.0], [-1.0] * 4)
 
@@ -310,7 +311,8 @@ def test_a_value_that_starts_as_none_is_passed_on():
             h, k = cell(x, h), cell.forward(x, h=k)
             best = max(best or 0, x)
             before, last = last, x
-        return h, k, best, before is None or before > 1
+        total = (lambda *parts: sum(parts))(h, k)
+        return total, best, before is None or before > 1
 
     assert_matches(f, [2.0, 4.0, -1.0], [-1.0])
 
@@ -445,6 +447,15 @@ def reads_an_alias_before_changing_it(n):
     return total
 
 
+def changes_what_an_earlier_trip_may_have_kept(n):
+    current, best = [1], [0]
+    for i in range(n):
+        if i < 1:
+            best = current
+        current[0] += 1
+    return best[0]
+
+
 def nests_deeper_on_each_trip(n):
     chain = None
     for i in range(n):
@@ -478,6 +489,7 @@ def counts_in_a_global(n):
         (draws_from_its_own_generator, "gj.random"),
         (reads_the_clock, r"time\(\) would run once"),
         (changes_a_possible_alias, "same object"),
+        (changes_what_an_earlier_trip_may_have_kept, "same object"),
         (reads_an_alias_before_changing_it, "same object"),
         (nests_deeper_on_each_trip, "new structure on every trip"),
         (counts_in_a_global, "`CALLS`, which outlives the call"),
@@ -613,6 +625,53 @@ def test_a_callback_sees_its_closure_as_it_was_at_the_call():
         return x
 
     assert (f(0), gj.jit(f)(0), calls) == (3, 3, 6)
+
+
+def test_callbacks_share_a_variable_of_the_trace():
+    seen = []
+
+    @gj.jit
+    def f(xs):
+        for x in xs:
+            held = 0
+
+            def hold(y):
+                nonlocal held
+                held = int(y)
+
+            gj.callback(hold, None, x)
+            gj.callback(lambda: seen.append(held), None)  # noqa: B023
+
+    f(gj.asarray([1, 2]))
+    assert seen == [1, 2]
+
+
+def test_a_list_of_a_module_is_no_log():
+    class Net(gj.nn.Module):
+        def __init__(self):
+            self.weights = []
+
+        def add(self, value):
+            self.weights.append(gj.Variable(value))
+
+    net = Net()
+    f = gj.jit(lambda: gj.add(0.0, sum(net.parameters().values())))
+    for value, total in (1.0, 1), (2.0, 3):
+        net.add(value)
+        assert f() == total
+
+
+def test_a_list_may_override_extend():
+    class Doubling(list):
+        def extend(self, items):
+            super().extend([2 * item for item in items])
+
+    def f(x):
+        items = Doubling()
+        items.extend([x])
+        return items[0]
+
+    assert_matches(f, 1)
 
 
 @pytest.mark.parametrize(

@@ -259,6 +259,8 @@ def test_a_wrapped_layer_keeps_its_parameters() -> None:
     net = gj.nn.Sequential(*(wrap(gj.nn.Linear(3, 3, rng)) for wrap in wrappers))
     gradients = gj.grad(lambda net: gj.sum(net(X[None])))(net)
     assert len(gradients) == 6
+    layer = gj.nn.LayerNorm(3)
+    assert set(gj.nn.Sequential(gj.jit(layer), layer).parameters()) == {"1.weight", "1.bias"}
     assert all(gj.any(gradient != 0) for gradient in gradients.values())
 
 

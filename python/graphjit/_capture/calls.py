@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import warnings
 from collections.abc import Callable
+from inspect import CO_VARARGS, CO_VARKEYWORDS
 from types import BuiltinMethodType, FunctionType, MethodType
 from typing import Any
 
@@ -19,19 +20,15 @@ from .origin import is_graphjit, is_transformed, is_user_function
 from .overloads import LOOP_OVERLOADS, OVERLOADS
 from .session import state, user_place
 from .syntax import RUNTIME
-from .values import use
-
-
-def _call_with_values(function: Any, /, *args: Any, **kwargs: Any) -> Any:
-    """Only rewritten code can be given a value that is None on some paths."""
-    return function(*map(use, args), **{name: use(x) for name, x in kwargs.items()})
+from .values import call_with_values, use
 
 
 def _rewritten(function: FunctionType) -> Callable[..., Any]:
     converted = convert(function)
-    if RUNTIME in converted.__code__.co_freevars:
+    code = converted.__code__
+    if RUNTIME in code.co_freevars and not code.co_flags & (CO_VARARGS | CO_VARKEYWORDS):
         return converted
-    return functools.partial(_call_with_values, converted)
+    return functools.partial(call_with_values, converted)
 
 
 def _construct(cls: Any, /, *args: Any, **kwargs: Any) -> Any:
@@ -59,8 +56,6 @@ def _converted(function: Any) -> Callable[..., Any] | None:
 
 
 def _call_graphjit(function: Any, /, *args: Any, **kwargs: Any) -> Any:
-    if GrowingList not in map(type, (*args, *kwargs.values())):
-        return function(*args, **kwargs)
     dtype = kwargs.get("dtype", next(iter(args[1:]), None)) if function is gj.asarray else None
 
     def operand(value: Any) -> Any:
@@ -80,17 +75,19 @@ def _call_with_path(function: Any, /, path: Any, tree: Any) -> Any:
 
 
 def _warn(message: Any, category: Any = None, stacklevel: int = 1, **options: Any) -> None:
-    """In a node, it is the run that warns."""
-    if not state.session.regions:
+    """Under a traced condition, it is the run that warns."""
+    if all(region.is_loop for region in state.session.regions):
         text = str(message) if isinstance(message, Message) else message
-        # One more level is that of `_call_with_values`.
+        # One more level is that of `call_with_values`.
         return warnings.warn(text, category, stacklevel + 2, **options)
     kind = type(message) if isinstance(message, Warning) else category or UserWarning
     whole = concatenate([message])
     template, place = whole.template, user_place()
+    # With it, the default filter shows each text once.
+    shown: dict[Any, Any] = {}
 
     def warn(*values: Any) -> None:
-        warnings.warn_explicit(template.format(*values), kind, *place)
+        warnings.warn_explicit(template.format(*values), kind, *place, registry=shown)
 
     gj.callback(warn, None, *whole.values)
 
@@ -140,7 +137,7 @@ def callee(function: Any) -> Any:
         return function
     if _is_user_module(function) and backend.is_tracing():
         return function
-    return functools.partial(_call_with_values, _adapted(function))
+    return functools.partial(call_with_values, _adapted(function))
 
 
 def loop_callee(function: Any) -> Any:

@@ -21,12 +21,17 @@ def with_present_closure(function: Any) -> Callable[..., Any]:
     places = [CellPlace("", cell) for cell in function.__closure__]
     present = [(place, place.read()) for place in places]
 
+    copies = state.session.copies_of_cells
+
+    def kept(place: CellPlace, value: object) -> Any:
+        if value is UNBOUND or place.holds(value):
+            return place.owner
+        # Callbacks that saw the same may talk to each other through it.
+        return copies.setdefault((place.key, id(value)), CellType(value))
+
     def settle() -> None:
         nonlocal function
-        cells = tuple(
-            place.owner if value is UNBOUND or place.holds(value) else CellType(value)
-            for place, value in present
-        )
+        cells = tuple(kept(place, value) for place, value in present)
         keywords = function.__kwdefaults__
         function = FunctionType(
             function.__code__, function.__globals__, None, function.__defaults__, cells

@@ -11,7 +11,7 @@ from .backend import Flag
 from .lists import unwrapped
 from .standins import IRRELEVANT
 from .syntax import RUNTIME
-from .values import not_, peek, use
+from .values import call_with_values, not_, peek, use
 
 
 class Frame:
@@ -60,5 +60,7 @@ class Frame:
             return None
         # Only rewritten code knows what to do with a result that is None on some paths.
         caller = sys._getframe(1).f_back
+        if caller and caller.f_code is call_with_values.__code__:
+            caller = caller.f_back
         resolve = peek if caller and RUNTIME in caller.f_code.co_freevars else use
         return resolve(unwrapped(self.result), "the result")

@@ -83,7 +83,7 @@ class Guards:
         self._expected = [
             (place, value)
             for place, value in self._expected
-            if place.key not in logs or not place.holds(value)
+            if id(place.owner) not in logs or not place.holds(value)
         ]
         if leaks:
             raise refusal(

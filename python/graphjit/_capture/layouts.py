@@ -32,11 +32,18 @@ class Path:
     changes: dict[object, tuple[Place, Any]] = field(default_factory=dict)
     # What it raised, if it never gets to the end.
     error: Exception | None = None
+    # By id. Later attempts at a loop add twins, which do not bear on this path.
+    _staleness: dict[int, str | None] = field(default_factory=dict)
 
     def read(self, place: Place) -> Any:
         if self.error is not None:
             return IRRELEVANT
         return self.changes[place.key][1] if place.key in self.changes else place.read()
+
+    def staleness(self, value: object) -> str | None:
+        if id(value) not in self._staleness:
+            self._staleness[id(value)] = twins.staleness(value, self.read)
+        return self._staleness[id(value)]
 
 
 class Layout:
@@ -304,6 +311,9 @@ class Merger:
         return Parts(parts, first)
 
     def _of_containers(self, values: list[Any], known: list[Any], name: str, depth: int) -> Layout:
+        for path, value in zip(self.paths, values, strict=True):
+            if value is not IRRELEVANT and (reason := path.staleness(value)):
+                return Fixed(Conflict(reason))
         contents = [
             value if value is IRRELEVANT else path.read(contents_of(value, name))
             for path, value in zip(self.paths, values, strict=True)

@@ -16,7 +16,7 @@ from .frame import Frame
 from .hidden_state import note_library_call
 from .layouts import Path, Rows
 from .lists import folded, is_growing
-from .places import CellPlace, ListPlace
+from .places import CellPlace, Entries, Items, ListPlace
 from .regions import Plan, Region
 from .sequences import Sequence, sequence_of
 from .session import refusal, state
@@ -203,6 +203,31 @@ def _graph_for(frame: Frame, items: Sequence, start: int, body: Any, dead: Dead)
     _graph_while(Region("loop", [body], dead, [trip]), goes_on(), trip)
 
 
+def _typed(old: Any, new: Any) -> Any:
+    """`old`, with each number in it that is a tensor in `new` replaced by that."""
+    if backend.is_python_number(old):
+        return new if backend.is_tensor(new) and not new.is_weak else old
+    if type(old) is type(new) is Entries:
+        entries = {key: _typed(value, new.values.get(key)) for key, value in old.values.items()}
+        return Entries(entries, old.are_attributes)
+    if type(old) is type(new) is Items:
+        return Items(_typed(old.values, new.values))
+    if isinstance(old, tuple) and type(old) is type(new) and len(old) == len(new):
+        return tuple.__new__(type(old), map(_typed, old, new))
+    return old
+
+
+def _give_types(frame: Frame, items: Sequence, body: Any, dead: Dead) -> None:
+    """Traces a loop that is known to make no trip, only to give its numbers their types."""
+    path = Region("loop", [body], dead, [frame]).run(
+        lambda: _graph_for(frame, items, 0, body, dead)
+    )
+    if path.error:
+        raise path.error
+    for place, value in path.changes.values():
+        place.write(_typed(place.read(), value))
+
+
 def _try_graph_for(frame: Frame, items: Sequence, start: int, body: Any, dead: Dead) -> bool:
     """False if the remaining trips cannot be a node, and are few enough to be unrolled instead."""
     is_static = type(items.length) is int
@@ -210,12 +235,14 @@ def _try_graph_for(frame: Frame, items: Sequence, start: int, body: Any, dead: D
         raise refusal(
             "a loop of traced length cannot go through a Python container; make that a tensor"
         )
-    # A loop of no trips is still traced, since it gives its carries their types.
     if not items.is_indexable or (is_static and 0 < items.length <= start):
         return False
     failures = len(state.session.failures)
     try:
-        _graph_for(frame, items, start, body, dead)
+        if is_static and items.length == 0:
+            _give_types(frame, items, body, dead)
+        else:
+            _graph_for(frame, items, start, body, dead)
     except Exception:
         is_short = is_static and items.length < (_LONG_UNROLL if items.may_unroll else 1)
         if not is_short or state.session.has_lost_state:

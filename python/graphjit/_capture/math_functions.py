@@ -30,8 +30,8 @@ def _overload(name: str, arity: int, finish: Callable[[Any, list[Any]], Any]) ->
         traced = list(filter(backend.is_traced, values))
         if kwargs or len(args) != arity or not traced or any(x.ndim > 0 for x in traced):
             return getattr(math, name)(*args, **kwargs)
-        if name in ("ceil", "floor", "trunc") and backend.python_type(values[0]) is int:
-            return values[0]
+        if name in ("ceil", "floor", "trunc") and gj.isdtype(values[0].dtype, "integral"):
+            return truncated(values[0])
         operands = [gj.asarray(x, dtype=gj.float64) for x in values]
         return finish(getattr(gj, "abs" if name == "fabs" else name)(*operands), operands)
 

@@ -71,7 +71,7 @@ def _reduced(items: GrowingList, step: Callable[[Any, Any], Any], start: Any) ->
 
 
 def _sum(items: Any, /, start: Any = 0) -> Any:
-    if type(items) is GrowingList:
+    if type(items) is GrowingList and backend.is_traced(items.rows().size):
         return _reduced(items, add, start)
     note_library_call(sum, [items])
     return sum(items, start)
@@ -111,6 +111,8 @@ def _quantifier(
     builtin: Callable[..., Any], combine: Callable[[Any, Any], Any]
 ) -> Callable[..., Any]:
     def quantify(items: Any, /) -> Any:
+        if type(items) is GrowingList:
+            return _reduced(items, lambda flag, item: combine(flag, truth(item)), builtin(()))
         if backend.is_traced(items) and items.ndim == 1:
             return getattr(gj, builtin.__name__)(items)
         if type(items) in (list, tuple) and any(map(backend.is_traced, items)):
@@ -145,8 +147,8 @@ def _extend(items: list[Any], more: Any, /) -> None:
     if type(more) is GrowingList:
         GrowingList(items).extend(more)
     else:
-        note_library_call(items.extend, [more])
-        items.extend(more)
+        note_library_call(list.extend, [more])
+        list.extend(items, more)
 
 
 def _str(*args: Any, **kwargs: Any) -> Any:

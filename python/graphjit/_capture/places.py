@@ -53,6 +53,13 @@ class Entries:
     are_attributes: bool
 
 
+def same_contents(x: Any, y: Any) -> bool:
+    """For two `Items` or two `Entries`."""
+    if isinstance(x, Entries):
+        return _all_same(x.values, y.values) and _all_same(x.values.values(), y.values.values())
+    return _all_same(x.values, y.values)
+
+
 class Place:
     """`name` is the expression by which the user's code reaches it."""
 
@@ -168,14 +175,17 @@ class AttributesPlace(DictPlace):
 class ThreadLocalPlace(Place):
     """The attributes that a `threading.local` has for the thread that asks."""
 
+    def _own(self) -> AttributesPlace:
+        return AttributesPlace(self.name, vars(self.owner))
+
     def read(self) -> Entries:
-        return AttributesPlace(self.name, vars(self.owner)).read()
+        return self._own().read()
 
     def write(self, value: Entries) -> None:
-        AttributesPlace(self.name, vars(self.owner)).write(value)
+        self._own().write(value)
 
     def holds(self, value: Entries) -> bool:
-        return AttributesPlace(self.name, vars(self.owner)).holds(value)
+        return self._own().holds(value)
 
 
 class AbsentPlace(Place):

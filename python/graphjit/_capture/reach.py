@@ -108,10 +108,10 @@ class Reach:
                 self._follow_attributes(owner, name, followed)
                 self._follow_constructors(owner)
 
-    def logs(self) -> set[object]:
-        """The keys of the lists that the code only appends to, as a callback does to a log."""
+    def logs(self) -> set[int]:
+        """The ids of the lists that the code only appends to, as a callback does to a log."""
         unread = set() if self._reflects else self._appended - self._read
-        return {(key, "") for key, names in self._lists.items() if names <= unread}
+        return {key for key, names in self._lists.items() if names <= unread}
 
     def absences(self) -> Iterator[Place]:
         """For the attributes that the code names and an object or a class does not have yet."""
@@ -283,6 +283,9 @@ class Reach:
         for base in filter(is_user_class, kind.__mro__):
             members += named(vars(base))
         for member, value in members:
+            if is_derived:
+                # The library looks for variables in it.
+                self._read.add(member)
             if type(value) is MemberDescriptorType:
                 self._follow(places.SlotPlace(f"{name}.{member}", owner, member))
             elif kind.__dictoffset__:

@@ -5,9 +5,9 @@ from __future__ import annotations
 import os
 import sys
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
-from types import CodeType, FrameType
+from types import CellType, CodeType, FrameType
 from typing import TYPE_CHECKING
 
 import graphjit as gj
@@ -29,10 +29,11 @@ class Session:
     raised: list[BaseException] = field(default_factory=list)
     # For each object, the others that may be the same one at run time, and what they held.
     twins: dict[int, list[tuple[Place, object]]] = field(default_factory=dict)
-    new_twins: list[tuple[Place, Place]] = field(default_factory=list)
+    new_twins: list[tuple[object, Iterable[object], str]] = field(default_factory=list)
     twins_used: list[object] = field(default_factory=list)
     # What is to be done when the trace has ended.
     endings: list[Callable[[], None]] = field(default_factory=list)
+    copies_of_cells: dict[object, CellType] = field(default_factory=dict)
     # A region changed what cannot be put back, so its code cannot be run again in another way.
     has_lost_state: bool = False
 

@@ -6,9 +6,10 @@ objects are twins. Either may be read and changed, but once one is changed the o
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from typing import Any
 
-from .places import Place, contents_of
+from .places import Place, contents_of, same_contents
 from .session import refusal, state
 
 
@@ -23,36 +24,43 @@ def _key(value: object) -> int:
 
 
 def link(merged: object, sources: Iterable[object], name: str) -> None:
-    """They become twins at `settle`, since the node may have changed a source too."""
-    own = contents_of(merged, name)
-    others: dict[object, Place] = {}
-    for source in sources:
-        place = contents_of(source, name)
-        others[place.key] = place
-        others.update((twin.key, twin) for twin, _ in _twins_of(place))
-    state.session.new_twins += [(own, other) for other in others.values()]
+    """No source may be stale at the end of its path. They become twins at `settle`."""
+    state.session.new_twins.append((merged, sources, name))
 
 
 def settle() -> None:
-    while state.session.new_twins:
-        own, other = state.session.new_twins.pop()
-        _twins_of(own).append((other, other.read()))
-        _twins_of(other).append((own, own.read()))
+    """Call it once all that a node changes is in place."""
+    links, state.session.new_twins = state.session.new_twins, []
+    for merged, sources, name in links:
+        own = contents_of(merged, name)
+        others: dict[object, Place] = {}
+        for source in sources:
+            place = contents_of(source, name)
+            others[place.key] = place
+            others.update((twin.key, twin) for twin, _ in _twins_of(place))
+        for other in others.values():
+            _twins_of(own).append((other, other.read()))
+            _twins_of(other).append((own, own.read()))
 
 
 def may_be_identical(x: object, y: object) -> bool:
     return any(id(twin.owner) == _key(y) for twin, _ in state.session.twins.get(_key(x), ()))
 
 
-def check_fresh(value: object) -> None:
-    twins = state.session.twins.get(_key(value))
-    if not twins:
-        return
-    state.session.twins_used.append(value)
-    for twin, contents in twins:
-        if not twin.holds(contents):
-            raise refusal(
+def staleness(value: object, read: Callable[[Place], Any]) -> str | None:
+    """Why `value` cannot be used where its twins hold what `read` gives, if so."""
+    for twin, contents in state.session.twins.get(_key(value), ()):
+        if not same_contents(read(twin), contents):
+            return (
                 f"a traced condition decides whether this {type(value).__name__} is the same "
                 f"object as `{twin.name}`, and one of them has been changed in place; "
                 "copy it, or build a new one"
             )
+    return None
+
+
+def check_fresh(value: object) -> None:
+    if _key(value) in state.session.twins:
+        state.session.twins_used.append(value)
+        if reason := staleness(value, lambda twin: twin.read()):
+            raise refusal(reason)

@@ -55,6 +55,11 @@ def use(value: Any, name: str | None = None) -> Any:
     return use(value.value, name)
 
 
+def call_with_values(function: Any, /, *args: Any, **kwargs: Any) -> Any:
+    """Only a named parameter of rewritten code can take a value that is None on some paths."""
+    return function(*map(use, args), **{name: use(x) for name, x in kwargs.items()})
+
+
 def modified(value: Any) -> Any:
     """The target of `x[i] = ...` or `x += ...`. No place sees every change to a large buffer."""
     if isinstance(value, np.ndarray | array.array | memoryview) and state.session.regions:

@@ -107,10 +107,14 @@ def _children(value: Any) -> list[tuple[Any, Any]]:
     return []
 
 
+def _is_wrapper(value: object) -> bool:
+    """As `jit`, `remat` and `vmap` make of a layer."""
+    return "__wrapped__" in getattr(value, "__dict__", ()) and not isinstance(value, Module)
+
+
 def _parts(value: Any, path: str, seen: set[int]) -> Iterator[tuple[str, Variable | Module]]:
     """The modules and variables in `value`, each once."""
-    # As `jit`, `remat` and `vmap` leave a layer.
-    while "__wrapped__" in getattr(value, "__dict__", ()) and not isinstance(value, Module):
+    while _is_wrapper(value):
         value = value.__wrapped__
     if isinstance(value, Generator):
         value = value.state
@@ -122,7 +126,8 @@ def _parts(value: Any, path: str, seen: set[int]) -> Iterator[tuple[str, Variabl
         yield path, value
     if children := _children(value):
         seen.add(id(value))
-    for key, part in children:
+    # A layer that is held both plain and wrapped goes by the plain name.
+    for key, part in sorted(children, key=lambda child: _is_wrapper(child[1])):
         yield from _parts(part, f"{path}.{key}" if path else str(key), seen)
 
 
