@@ -128,10 +128,10 @@ public:
     if (has_all && draws == 0)
       arrange();
     auto last = buffer.begin() + (choices() - 1);
-    Item &chosen = has_all ? *last : draw();
-    item = std::move(chosen);
-    if (&chosen != &*last)
-      chosen = std::move(*last);
+    Item *chosen = has_all ? &*last : &draw();
+    item = std::move(*chosen);
+    if (chosen != &*last)
+      *chosen = std::move(*last);
     buffer.erase(last);
     ++draws;
     return true;
