@@ -25,7 +25,8 @@ void read_table(const File &file, const CsvOptions &options) {
     if (row.failure)
       require(!options.types.empty() ||
               absl::StrContains(row.failure->message, " fields, and the header ") ||
-              absl::EndsWith(row.failure->message, "which is no float32"));
+              absl::EndsWith(row.failure->message, "which is no float32") ||
+              absl::EndsWith(row.failure->message, "which is no float64"));
     else
       require(row.parts.size() == layout->columns.size());
   }
