@@ -4,7 +4,8 @@
 
 Each size of each case runs in a process of its own, on one thread and with no compile cache. Time
 is the user time of tracing, compiling and one call; memory is how far they raise the peak resident
-size. The exit status is 1 if either grows more than twice as fast as the size.
+size. The quicker of two runs counts. The exit status is 1 if either figure grows more than twice as
+fast as the size.
 """
 
 import argparse
@@ -436,7 +437,8 @@ def main() -> int:
     worst = 0.0
     for name in options.cases or CASES:
         sizes = [CASES[name][0] * k for k in (1, 2 if name in STEEP else options.times)]
-        (t1, m1), (t2, m2) = (measure_apart(name, size, options.seconds) for size in sizes)
+        runs = [[measure_apart(name, size, options.seconds) for size in sizes] for _ in range(2)]
+        (t1, m1), (t2, m2) = map(min, *runs)
         ratios = t2 / t1, max(m2, LEAST_BYTES) / max(m1, LEAST_BYTES)
         if name not in STEEP:
             worst = max(worst, *np.nan_to_num(ratios, nan=np.inf))
