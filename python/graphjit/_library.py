@@ -70,6 +70,7 @@ class Library:
 
     def __init__(self, path: Path) -> None:
         self._library = _core.library(path)
+        self._input_names = {entry.name: entry.input_names for entry in self.entries()}
 
     def entries(self) -> list[LibraryEntry]:
         """The name and the types of each."""
@@ -82,9 +83,7 @@ class Library:
         """
         leaves, structure = flatten(list(map(_handle_of, inputs)), Role.VALUE)
         if not all(map(operator.is_, leaves, inputs)):
-            for signature in self.entries():
-                if signature.name == entry:
-                    _check_keys(structure.names("inputs"), signature.input_names)
+            _check_keys(structure.names("inputs"), self._input_names.get(entry, []))
         return tuple(self._library.call(entry, leaves))
 
     def variables(self) -> list[str]:

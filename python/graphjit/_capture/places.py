@@ -38,6 +38,10 @@ def _all_same(xs: Any, ys: Any) -> bool:
     return len(xs) == len(ys) and (all(map(operator.is_, xs, ys)) or all(map(same, xs, ys)))
 
 
+def _same_entries(x: Any, y: Any) -> bool:
+    return _all_same(x, y) and _all_same(x.values(), y.values())
+
+
 @dataclass(eq=False)
 class Items:
     """What a list holds."""
@@ -55,9 +59,7 @@ class Entries:
 
 def same_contents(x: Any, y: Any) -> bool:
     """For two `Items` or two `Entries`."""
-    if isinstance(x, Entries):
-        return _all_same(x.values, y.values) and _all_same(x.values.values(), y.values.values())
-    return _all_same(x.values, y.values)
+    return (_same_entries if isinstance(x, Entries) else _all_same)(x.values, y.values)
 
 
 class Place:
@@ -162,8 +164,7 @@ class DictPlace(Place):
             self.owner[key] = entry
 
     def holds(self, value: Entries) -> bool:
-        owner, entries = self.owner, value.values
-        return _all_same(owner, entries) and _all_same(owner.values(), entries.values())
+        return _same_entries(self.owner, value.values)
 
 
 class AttributesPlace(DictPlace):
